@@ -19,8 +19,9 @@ from evaluators.isolation import Isolation
 from evaluators.jobs import Limits
 from evaluators.problem import Problem, ProblemError
 from evaluators.sandbox import grants
+from evaluators.sandbox.bytecode import Compiler
 from evaluators.sandbox.packages import checkouts
-from evaluators.sandbox.protocol import DESCRIPTORS, LIBRARIES, MB, MESSAGE, TEMPORARY, Kind, Policy
+from evaluators.sandbox.protocol import DESCRIPTORS, LIBRARIES, MB, MESSAGE, TEMPORARY, WORK, Kind, Policy
 from evaluators.sandbox.workspace import Template
 from evaluators.space import require_space
 
@@ -53,7 +54,7 @@ class Sandbox:
         require_space()
         raise ProblemError(f"the sandbox's fork server did not start: {cause}")
 
-    def send(self, kind: Kind, number: int = 0, descriptors: Sequence[int] = ()) -> None:
+    def send(self, kind: int, number: int = 0, descriptors: Sequence[int] = ()) -> None:
         message = MESSAGE.pack(kind, number, 0)
         if descriptors:
             passed = socket.SOL_SOCKET, socket.SCM_RIGHTS, DESCRIPTORS.pack(*descriptors)
@@ -120,6 +121,7 @@ class Sandbox:
                 with contextlib.suppress(FileNotFoundError):
                     os.rmdir(base)
                 return f"{said.splitlines()[-1]}\n{said}" if "\n" in said else said or ending
+        self.compiler = Compiler(f"{base}/scratch/{WORK}")
         self.scratch = descriptors[0]
         os.set_inheritable(self.scratch, False)
         self.isolation = Isolation(*map(tuple, json.loads(greeting).values()))

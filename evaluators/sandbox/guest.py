@@ -25,6 +25,8 @@ from evaluators.sandbox.shims import sitecustomize
 _FRAMES = 8
 _CHUNK = 1 << 20
 _REHEARSALS = 20
+# What `random.seed` comes to for an integer, without the Python around it.
+_seed_python = super(random.Random, random.seed.__self__).seed
 _IMMUTABLE = frozenset({int, float, bool, str})
 
 
@@ -111,7 +113,7 @@ def main(setup: dict[str, Any], folder: str) -> NoReturn:
     _seed(setup["seed"])
     sys.argv = [setup["module"] or ""]
     sys.path[:0] = [folder, f"{folder}/src"] if access(b"src/", 0) else [folder]
-    program = Loader(folder, setup["module"])
+    program = Loader(folder, setup["module"], setup.get("code"))
     process = getpid()
     model = ModelProxy(_exchange) if setup["model"] else None
     while True:
@@ -126,7 +128,7 @@ def main(setup: dict[str, Any], folder: str) -> NoReturn:
 
 
 def _seed(seed: int) -> None:
-    random.seed(seed)
+    _seed_python(seed)
     if generator := sys.modules.get("numpy.random"):
         generator.seed(seed)
     if torch := sys.modules.get("torch"):
@@ -181,7 +183,8 @@ def _answer(
 class Loader:
     """Finds functions in `module`, a file in the working folder, or else by dotted path."""
 
-    def __init__(self, folder: str, module: str | None) -> None:
+    def __init__(self, folder: str, module: str | None, code: list[bytes] | None = None) -> None:
+        self._code = code
         self.folder = folder
         self._file = module
         self._module: ModuleType | None = None
@@ -222,13 +225,18 @@ class Loader:
             module.__file__ = path = f"{self.folder}/{file}"
             module.__spec__ = ModuleSpec(name, None, origin=path)
             try:
-                with open(path, "rb", buffering=0) as source:
-                    exec(compile(source.read(), path, "exec"), module.__dict__)
+                for code in map(marshal.loads, self._code) if self._code else [_compiled(path)]:
+                    exec(code, module.__dict__)
             except BaseException as error:
                 self._failure = error
                 raise
             self._module = module
         return self._module
+
+
+def _compiled(path: str) -> Any:
+    with open(path, "rb", buffering=0) as source:
+        return compile(source.read(), path, "exec")
 
 
 def _alternatives(module: Any) -> str:

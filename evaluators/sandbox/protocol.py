@@ -32,8 +32,8 @@ LIBRARIES = {
 MB = 1 << 20
 
 
-class Kind(IntEnum):
-    """The kinds of message."""
+class Kind:
+    """The kinds of message. They are plain numbers, since an enum is slow to look into."""
 
     SPAWN = 1  # number of the process; comes with its five descriptors
     PRELOAD = 2  # index into LIBRARIES

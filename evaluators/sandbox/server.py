@@ -67,6 +67,10 @@ def main(channel: str, base: str) -> None:
     os._exit(0)
 
 
+def _wake(*_: object) -> None:
+    """A signal that has a handler is written to the wakeup pipe."""
+
+
 class ForkServer:
     """Forks candidates on request, and watches and reaps them."""
 
@@ -94,7 +98,6 @@ class ForkServer:
             partial(os.setpgid, 0, 0),
             partial(signal.set_wakeup_fd, -1),
             partial(_signal.signal, _signal.SIGCHLD, _signal.SIG_DFL),
-            channel.detach,
         )
         self._poller = select.poll()
         for descriptor in (channel.fileno(), self._wakeup):
@@ -103,7 +106,7 @@ class ForkServer:
     def serve(self) -> None:
         os.set_blocking(self._waker, False)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.signal(signal.SIGCHLD, _wake)
         # The first process of a namespace is immune to the signals it has no handler for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.dup2(1, 2)  # Until now, errors went to a pipe that is read if the start fails.
@@ -232,5 +235,5 @@ class ForkServer:
             scratch.wipe(folder)
         self._send(Kind.DONE)
 
-    def _send(self, kind: Kind, first: int = 0, second: int = 0) -> None:
+    def _send(self, kind: int, first: int = 0, second: int = 0) -> None:
         self._channel.sendall(MESSAGE.pack(kind, first, second))

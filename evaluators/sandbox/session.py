@@ -155,19 +155,22 @@ class SandboxSession:
     def _call(self, name: str, request: bytes, calls: int) -> list[Any]:
         if self._lost:
             raise ProgramError(self._lost)
-        process = self._interpreter or self._start_interpreter(name)
-        reply = self._exchange(process, name, request)
+        if process := self._interpreter:
+            self._pipes.send(process.pipes[REQUESTS], request)
+        else:
+            process = self._start_interpreter(name, request)
+        reply = self._reply(process, name)
         while self.model and self._model_handed:
             match reply:
                 case ["model", prompts, options]:
                     answer = wire.frame(self.model.serve(prompts, options))
-                    reply = self._exchange(process, name, answer)
+                    self._pipes.send(process.pipes[REQUESTS], answer)
+                    reply = self._reply(process, name)
                 case _:
                     break
         return self._results(reply, name, calls)
 
-    def _exchange(self, process: _Process, name: str, request: bytes) -> Any:
-        self._pipes.send(process.pipes[REQUESTS], request)
+    def _reply(self, process: _Process, name: str) -> Any:
         while (data := self._take_reply(process, name)) is None:
             if process.returncode is not None:
                 raise self._lose(f"the program {describe_exit(process.returncode)} during `{name}`")
@@ -188,14 +191,17 @@ class SandboxSession:
                 raise self._stop("memory", f"{self._excess(Bound.MEMORY)}\n{message}")
         raise self._lose(f"the program wrote something other than a result during `{name}`")
 
-    def _start_interpreter(self, name: str) -> _Process:
+    def _start_interpreter(self, name: str, request: bytes) -> _Process:
         files = list(self._job.files)
         whole = self._sandbox.template.files is None
         module = files[0] if len(files) == 1 and (whole or "." not in name) else None
         # Derived, so that the program's random numbers are not the evaluator's own.
         digest = hashlib.sha256(f"program {self._job.seed}".encode()).digest()
         setup = {"module": module, "seed": int.from_bytes(digest[:4]), "model": bool(self.model)}
-        self._interpreter = self._spawn(setup, self.output.add, self.output.add)
+        # Once the folder exists, the file in it may no longer be the job's.
+        if module and self._workspace is None:
+            setup["code"] = self._sandbox.compiler.compile(module, self._job.files[module])
+        self._interpreter = self._spawn(setup, self.output.add, self.output.add, request)
         self._pipes.close(self._interpreter.pipes[STDIN])
         return self._interpreter
 
@@ -273,8 +279,10 @@ class SandboxSession:
         if isinstance(error, OSError) and "namespaces" not in self._sandbox.isolation.mechanisms:
             self.save_error = error
 
-    def _spawn(self, setup: dict[str, Any], stdout: Sink, stderr: Sink) -> _Process:
-        request = wire.frame({**setup, "read_only": self._files().read_only})
+    def _spawn(
+        self, setup: dict[str, Any], stdout: Sink, stderr: Sink, first_call: bytes = b""
+    ) -> _Process:
+        request = wire.frame({**setup, "read_only": self._files().read_only}) + first_call
         if self._processes and (stopped := self._check_files()):
             raise stopped
         process = _Process()

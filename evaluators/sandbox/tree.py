@@ -12,6 +12,7 @@ import psutil
 from evaluators.sandbox.confine import THREADS_PER_PROCESS
 from evaluators.sandbox.protocol import MB, Bound, Policy
 
+_SIGKILL = int(signal.SIGKILL)
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -148,5 +149,7 @@ def _share(process: psutil.Process) -> int:
 
 
 def _kill(target: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.kill(target, signal.SIGKILL)
+    try:  # noqa: SIM105 - after a fork, each function that the server calls costs it pages
+        os.kill(target, _SIGKILL)
+    except (ProcessLookupError, PermissionError):
+        pass
