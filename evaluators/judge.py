@@ -29,7 +29,8 @@ def judge(problem: Problem, job: Job, session: SandboxSession) -> Evaluation:
         evaluation = _blame(error, problem, session)
     if stopped := session.finish():
         evaluation = _blame(stopped, problem, session)
-    return replace(evaluation, output=session.output.text())
+    output = session.output.text()
+    return replace(evaluation, output=output) if output else evaluation
 
 
 def _dispatch(problem: Problem, job: Job, program: Program) -> Evaluation:

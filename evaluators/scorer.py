@@ -46,7 +46,6 @@ class Scorer:
         self._idle: list[Slot] = []
         self._isolation: Isolation | None = None
         self._closed = False
-        self._node = socket.gethostname()
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -74,7 +73,7 @@ class Scorer:
                 raise
             except ProblemError as error:
                 self._check_open()
-                return replace(fault(str(error)), node=self._node)
+                return replace(fault(str(error)), node=socket.gethostname())
             try:
                 evaluation = await slot.evaluate(job)
             except BaseException:
@@ -83,7 +82,7 @@ class Scorer:
             finally:
                 await self._release(slot)
             self._check_open()  # A job cut short by `close` has no verdict.
-            return replace(evaluation, node=self._node)
+            return evaluation
 
     async def close(self) -> None:
         self._closed = True

@@ -44,6 +44,7 @@ class Slot:
     def __init__(self, limits: Limits, answer: AnswerQuery | None = None) -> None:
         self._answer = answer
         self._limits = limits
+        self._node = socket.gethostname()
         self._loop = asyncio.get_running_loop()
         self._output = Excerpt(limits.output_kb * 1024)
         self._killed = False
@@ -93,9 +94,11 @@ class Slot:
     async def evaluate(self, job: Job) -> Evaluation:
         self._scoreboard.reset()
         self._started = time.monotonic()
-        evaluation = await self._verdict(replace(job, files=dict(job.files)))
+        plain = job if type(job.files) is dict else replace(job, files=dict(job.files))
+        evaluation = await self._verdict(plain)
         output = shorten(evaluation.output + self._take_output(), self._limits.output_kb * 1024)
-        return replace(evaluation, output=output, seconds=time.monotonic() - self._started)
+        seconds = time.monotonic() - self._started
+        return replace(evaluation, output=output, seconds=seconds, node=self._node)
 
     def kill(self) -> None:
         """End the evaluator. Its sandbox notices, and kills the program's tree."""

@@ -18,7 +18,7 @@ from evaluators.failures import describe_exit
 from evaluators.isolation import Isolation
 from evaluators.jobs import Limits
 from evaluators.problem import Problem, ProblemError
-from evaluators.sandbox import grants
+from evaluators.sandbox import grants, scratch
 from evaluators.sandbox.bytecode import Compiler
 from evaluators.sandbox.packages import checkouts
 from evaluators.sandbox.protocol import DESCRIPTORS, LIBRARIES, MB, MESSAGE, TEMPORARY, WORK, Kind, Policy
@@ -54,13 +54,18 @@ class Sandbox:
         require_space()
         raise ProblemError(f"the sandbox's fork server did not start: {cause}")
 
-    def send(self, kind: int, number: int = 0, descriptors: Sequence[int] = ()) -> None:
-        message = MESSAGE.pack(kind, number, 0)
-        if descriptors:
-            passed = socket.SOL_SOCKET, socket.SCM_RIGHTS, DESCRIPTORS.pack(*descriptors)
-            self.channel.sendmsg([message], [passed])
-        else:
-            self.channel.sendall(message)
+    def send(self, kind: int, number: int = 0) -> None:
+        self.channel.sendall(MESSAGE.pack(kind, number, 0))
+
+    def spawn(self, number: int, descriptors: Sequence[int], timed: bool) -> None:
+        """Asks for a process. Unless it is `timed`, its exit may be reported a little late."""
+        passed = socket.SOL_SOCKET, socket.SCM_RIGHTS, DESCRIPTORS.pack(*descriptors)
+        self.channel.sendmsg([MESSAGE.pack(Kind.SPAWN, number, timed)], [passed])
+
+    def wipe(self) -> None:
+        """Empties all that a program can write to. None of its processes may be left."""
+        for folder in self._writable:
+            scratch.wipe(folder)
 
     def receive(self) -> tuple[int, int, int]:
         data = self.channel.recv(MESSAGE.size, socket.MSG_WAITALL)
@@ -124,6 +129,9 @@ class Sandbox:
         self.compiler = Compiler(f"{base}/scratch/{WORK}")
         self.scratch = descriptors[0]
         os.set_inheritable(self.scratch, False)
+        # The server's own mounts can be reached only through the descriptor.
+        root = f"/proc/self/fd/{self.scratch}" if namespaces else f"{base}/scratch"
+        self._writable = list(filter(os.path.isdir, (root, f"{root}/../shm")))
         self.isolation = Isolation(*map(tuple, json.loads(greeting).values()))
         return None
 

@@ -1,6 +1,7 @@
 """The Linux calls that Python's standard library lacks."""
 
 import ctypes
+import errno
 import os
 import struct
 from collections.abc import Callable
@@ -18,8 +19,13 @@ _MOUNT_SETATTR = 442  # Calls from 424 on have the same number on every architec
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _CAPABILITY_VERSION_3 = 0x20080522
 
+_SIGKILL = 9
+# A `struct rusage`, and the place of the peak in it.
+_usage, _MAXRSS = (ctypes.c_long * 18)(), 4
+
 _libc = ctypes.CDLL(None, use_errno=True)
-_libc_holding_the_gil = ctypes.PyDLL(None, use_errno=True)
+_holding_the_gil = ctypes.PyDLL(None, use_errno=True)
+_fork, _kill, _wait4 = _holding_the_gil.fork, _holding_the_gil.kill, _holding_the_gil.wait4
 
 
 def prepared(function: str, *arguments: int | bytes | None) -> Callable[[], int]:
@@ -47,10 +53,24 @@ def call(function: str, *arguments: int | bytes | None) -> int:
 
 def fork() -> int:
     """For a process with one Python thread, which has no need of the costly after-fork hooks."""
-    pid: int = _libc_holding_the_gil.fork()
+    pid: int = _fork()
     if pid < 0:
         raise OSError(ctypes.get_errno(), "fork failed")
     return pid
+
+
+def empty_namespace() -> tuple[int, int]:
+    """For its first process alone: kills the rest, and gives their number and peak memory in kB.
+
+    `os.wait4` would make an import, a result of 16 fields and at last an exception.
+    """
+    reaped = peak = 0
+    _kill(-1, _SIGKILL)
+    while True:
+        if _wait4(-1, None, 0, _usage) > 0:
+            reaped, peak = reaped + 1, max(peak, _usage[_MAXRSS])
+        elif ctypes.get_errno() != errno.EINTR:
+            return reaped, peak
 
 
 def prctl(option: int, value: int) -> None:

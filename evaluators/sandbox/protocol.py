@@ -35,9 +35,9 @@ MB = 1 << 20
 class Kind:
     """The kinds of message. They are plain numbers, since an enum is slow to look into."""
 
-    SPAWN = 1  # number of the process; comes with its five descriptors
+    SPAWN = 1  # number of the process, whether it is timed; comes with its five descriptors
     PRELOAD = 2  # index into LIBRARIES
-    CLEAR = 3
+    CLEAR = 3  # ends the processes
     EXITED = 4  # number of the process, return code
     EXCEEDED = 5  # a Bound
     DONE = 6  # answers PRELOAD and CLEAR

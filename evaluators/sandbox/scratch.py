@@ -9,21 +9,24 @@ _BLOCK = 4096
 def wipe(folder: str) -> None:
     """Empty a folder, without recursion or long paths: inner folders are moved up first."""
     os.chmod(folder, 0o700)
-    while entries := list(os.scandir(folder)):
-        for entry in entries:
-            if _unlink_or_unlock(entry):
-                for inner in list(os.scandir(entry.path)):
-                    if _unlink_or_unlock(inner):
-                        os.rename(inner.path, os.path.join(folder, os.urandom(12).hex()))
-                os.rmdir(entry.path)
+    pending = _unlink_files(folder)
+    while pending:
+        for inner in _unlink_files(outer := pending.pop()):
+            os.rename(inner, moved := f"{folder}/{os.urandom(12).hex()}")
+            pending.append(moved)
+        os.rmdir(outer)
 
 
-def _unlink_or_unlock(entry: os.DirEntry[str]) -> bool:
-    if entry.is_dir(follow_symlinks=False):
-        os.chmod(entry.path, 0o700)
-        return True
-    os.unlink(entry.path)
-    return False
+def _unlink_files(folder: str) -> list[str]:
+    """Returns the folders that are left in it, unlocked."""
+    folders = []
+    for entry in list(os.scandir(folder)):
+        if entry.is_dir(follow_symlinks=False):
+            os.chmod(entry.path, 0o700)
+            folders.append(entry.path)
+        else:
+            os.unlink(entry.path)
+    return folders
 
 
 def exceeds(folder: str, size: int) -> bool:

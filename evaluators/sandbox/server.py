@@ -9,16 +9,13 @@ import gc
 import importlib
 import json
 import os
-import select
 import signal
 import socket
 import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
-from os import chdir, closerange, dup2
-from typing import Any, NoReturn
+from os import chdir, closerange, dup2, setpgid
+from typing import NoReturn
 
 from evaluators.sandbox import guest, linux, scratch
 from evaluators.sandbox.broker import Broker
@@ -35,13 +32,12 @@ from evaluators.sandbox.protocol import (
     Policy,
 )
 from evaluators.sandbox.tree import Tree
+from evaluators.sandbox.watch import Watch
 
-WATCH_SECONDS = 0.025
 # The server starts with four descriptors and opens a handful, so all lie far below this.
 _OPEN_MAX = 1024
 _ROOM = socket.CMSG_SPACE(DESCRIPTORS.size)
-# Each page that a fresh candidate touches is copied, and `signal` touches many to make its enums.
-_signal: Any = importlib.import_module("_signal")
+_DONE = MESSAGE.pack(Kind.DONE, 0, 0)
 _fork = linux.fork if sys.platform == "linux" else os.fork
 
 
@@ -67,12 +63,13 @@ def main(channel: str, base: str) -> None:
     os._exit(0)
 
 
-def _wake(*_: object) -> None:
-    """A signal that has a handler is written to the wakeup pipe."""
-
-
 class ForkServer:
-    """Forks candidates on request, and watches and reaps them."""
+    """Forks candidates on request, and ends them.
+
+    After a fork, either side pays for each page that it first writes, and Python writes to every
+    object that it uses. So a quick evaluation takes a short way through here, with no enum,
+    exception or signal handler on it.
+    """
 
     def __init__(self, channel: socket.socket, base: str, policy: Policy, namespaces: bool) -> None:
         self._channel = channel
@@ -82,39 +79,24 @@ class ForkServer:
         self._work = f"{self._scratch}/{WORK}"
         os.mkdir(self._scratch)
         private_shm = os.path.isdir(f"{base}/shm")
-        self._writable = [self._scratch, *(["/dev/shm"] if private_shm else [])]
-        self._confinement = Confinement(policy, self._writable, namespaces)
-        sockets = self._confinement.unix_sockets or not self._confinement.filter
-        guest.prepare(shared_memory=private_shm or sys.platform != "linux", unix_sockets=sockets)
-        self._tree = Tree(policy, grouped=self._confinement.filter is not None)
-        self._settle()
+        writable = [self._scratch, *(["/dev/shm"] if private_shm else [])]
+        self._confinement = Confinement(policy, writable, namespaces)
         calls, proc = self._confinement.filter, f"{base}/proc" if namespaces else "/proc"
-        self._broker = calls and Broker(calls, self._scratch, proc)
-        self._listeners: set[int] = set()
-        self._next_look: float | None = None
-        self._wakeup, self._waker = os.pipe()
-        # A candidate's first steps. Looking them up there would copy more pages.
-        self._parting: tuple[Callable[[], object], ...] = (
-            partial(os.setpgid, 0, 0),
-            partial(signal.set_wakeup_fd, -1),
-            partial(_signal.signal, _signal.SIGCHLD, _signal.SIG_DFL),
-        )
-        self._poller = select.poll()
-        for descriptor in (channel.fileno(), self._wakeup):
-            self._poller.register(descriptor, select.POLLIN)
+        sockets = self._confinement.unix_sockets or not calls
+        guest.prepare(shared_memory=private_shm or sys.platform != "linux", unix_sockets=sockets)
+        self._tree = Tree(policy, grouped=calls is not None)
+        broker = calls and Broker(calls, self._scratch, proc)
+        self._watch = Watch(channel, self._tree, broker, self._exceeded)
+        self._settle()
 
     def serve(self) -> None:
-        os.set_blocking(self._waker, False)
-        signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, _wake)
         # The first process of a namespace is immune to the signals it has no handler for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.dup2(1, 2)  # Until now, errors went to a pipe that is read if the start fails.
         greeting = json.dumps(asdict(self._confinement.isolation())).encode()
         socket.send_fds(self._channel, [greeting], [os.open(self._scratch, os.O_RDONLY)])
         try:
-            while self._step():
-                pass
+            self._obey()
         finally:
             self._tree.kill()
 
@@ -124,34 +106,17 @@ class ForkServer:
         gc.freeze()
         self._confinement.set_limits(self._tree.measure_server())
 
-    def _step(self) -> bool:
-        due = self._next_look
-        wait = None if due is None else max(due - time.monotonic(), 0) * 1000
-        for descriptor, events in self._poller.poll(wait):
-            if descriptor == self._wakeup:
-                os.read(self._wakeup, 4096)
-                for number, code in self._tree.reap():
-                    self._send(Kind.EXITED, number, code)
-            elif descriptor in self._listeners:
-                self._answer(descriptor, events)
-            elif descriptor == self._channel.fileno() and not self._obey():
-                return False
-        if self._next_look is not None and time.monotonic() >= self._next_look:
-            self._look()
-        return True
-
-    def _obey(self) -> bool:
-        data, passed, _, _ = self._channel.recvmsg(MESSAGE.size, _ROOM)
-        if not data:
-            return False
-        kind, number, _ = MESSAGE.unpack(data)
-        if kind == Kind.SPAWN:
-            self._spawn(number, DESCRIPTORS.unpack(passed[0][2]))
-        elif kind == Kind.PRELOAD:
-            self._preload(list(LIBRARIES)[number])
-        else:
-            self._clear()
-        return True
+    def _obey(self) -> None:
+        receive, size = self._channel.recvmsg, MESSAGE.size
+        while (message := receive(size, _ROOM))[0]:
+            kind, number, timed = MESSAGE.unpack(message[0])
+            if kind == Kind.SPAWN:
+                self._spawn(number, DESCRIPTORS.unpack(message[1][0][2]))
+                self._watch.until_asked(timed)
+            elif kind == Kind.PRELOAD:
+                self._preload(list(LIBRARIES)[number])
+            else:
+                self._clear()
 
     def _preload(self, library: str) -> None:
         os.mkdir(f"{self._scratch}/{TEMPORARY}")  # PyTorch makes a cache there.
@@ -160,7 +125,7 @@ class ForkServer:
             importlib.import_module(library)
         scratch.wipe(self._scratch)
         self._settle()
-        self._send(Kind.DONE)
+        self._channel.sendall(_DONE)
 
     def _spawn(self, number: int, descriptors: Sequence[int]) -> None:
         handover = socket.socketpair() if self._confinement.brokered else None
@@ -174,16 +139,14 @@ class ForkServer:
             handover[1].close()
             with handover[0] as near:
                 for listener in socket.recv_fds(near, 1, 1)[1]:
-                    self._listeners.add(listener)
-                    self._poller.register(listener, select.POLLIN)
-        self._next_look = self._next_look or time.monotonic() + WATCH_SECONDS
+                    self._watch.listen(listener)
 
     def _become_candidate(
         self, descriptors: Sequence[int], handover: socket.socket | None
     ) -> NoReturn:
         try:
-            for step in self._parting:
-                step()
+            setpgid(0, 0)
+            self._watch.end()
             setup = guest.receive(descriptors[-2])
             chdir(self._work)
             listener = self._confinement.apply(setup["read_only"])
@@ -201,22 +164,8 @@ class ForkServer:
         finally:
             os._exit(1)
 
-    def _answer(self, listener: int, events: int) -> None:
-        if self._broker and events & select.POLLIN:
-            self._broker.answer(listener)
-        else:
-            self._poller.unregister(listener)
-            self._listeners.remove(listener)
-            os.close(listener)
-
-    def _look(self) -> None:
-        start = time.monotonic()
-        if bound := self._tree.exceeded() or self._overflow(self._tree):
-            self._send(Kind.EXCEEDED, bound)
-            self._tree.kill()
-        # Looking at a large tree takes time, of which the candidate should keep most.
-        now = time.monotonic()
-        self._next_look = now + min(max(WATCH_SECONDS, 10 * (now - start)), 0.25)
+    def _exceeded(self) -> Bound | None:
+        return self._tree.exceeded() or self._overflow(self._tree)
 
     def _overflow(self, tree: Tree | None) -> Bound | None:
         if self._namespaces:
@@ -226,14 +175,9 @@ class ForkServer:
 
     def _clear(self) -> None:
         crowded = self._tree.kill() > self._policy.processes
+        self._watch.forget()
         if self._tree.peaked():
-            self._send(Kind.EXCEEDED, Bound.MEMORY)
+            self._channel.sendall(MESSAGE.pack(Kind.EXCEEDED, Bound.MEMORY, 0))
         elif bound := Bound.PROCESSES if crowded else self._overflow(None):
-            self._send(Kind.EXCEEDED, bound)
-        self._next_look = None
-        for folder in self._writable:
-            scratch.wipe(folder)
-        self._send(Kind.DONE)
-
-    def _send(self, kind: int, first: int = 0, second: int = 0) -> None:
-        self._channel.sendall(MESSAGE.pack(kind, first, second))
+            self._channel.sendall(MESSAGE.pack(Kind.EXCEEDED, bound, 0))
+        self._channel.sendall(_DONE)

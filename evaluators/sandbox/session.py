@@ -104,7 +104,7 @@ class SandboxSession:
             self._finished = True
             try:
                 self._clear()
-            except ConnectionError:
+            except OSError:
                 self._break()
             self._pipes.drain()
             self._pipes.close_all()
@@ -116,6 +116,7 @@ class SandboxSession:
             self._sandbox.send(Kind.CLEAR)
             while self._hear() != Kind.DONE:
                 pass
+            self._sandbox.wipe()
 
     def _snapshot(self) -> dict[str, SavedFile]:
         sandbox = self._sandbox
@@ -294,7 +295,7 @@ class SandboxSession:
         process.pipes, far = self._pipes.connect({STDOUT: stdout, STDERR: stderr, REPLIES: collect})
         self._pipes.send(process.pipes[REQUESTS], request)
         try:
-            self._sandbox.send(Kind.SPAWN, len(self._processes), far)
+            self._sandbox.spawn(len(self._processes), far, timed="command" in setup)
         finally:
             for descriptor in far:
                 os.close(descriptor)

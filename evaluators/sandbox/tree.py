@@ -9,10 +9,10 @@ from collections.abc import Iterator
 
 import psutil
 
+from evaluators.sandbox import linux
 from evaluators.sandbox.confine import THREADS_PER_PROCESS
 from evaluators.sandbox.protocol import MB, Bound, Policy
 
-_SIGKILL = int(signal.SIGKILL)
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -28,12 +28,12 @@ class Tree:
         self._can_detach = not (grouped or self._own_namespace)
         self._leaders: dict[int, int] = {}
         self._peak = 0
-        self._resident = 0
+        self._allowance = 0
 
     def measure_server(self) -> int:
         """The bytes that the server has reserved. Its memory is not held against a candidate."""
         memory = psutil.Process().memory_info()
-        self._resident = memory.rss
+        self._allowance = memory.rss + self._policy.memory_mb * MB
         return getattr(memory, "data", 0)
 
     def add(self, pid: int, number: int) -> None:
@@ -61,9 +61,13 @@ class Tree:
 
     def kill(self) -> int:
         """Returns how many processes there were, once every one is gone."""
+        if self._own_namespace:
+            self._leaders.clear()
+            reaped, peak = linux.empty_namespace()
+            self._peak = max(self._peak, peak * _MAXRSS_UNIT)
+            return reaped
         strays = self._members() if self._can_detach else []
-        # For the first process of a namespace, -1 is the rest of that namespace, at once.
-        for pid in [-1] if self._own_namespace else [*(-pid for pid in self._leaders), *strays]:
+        for pid in [*(-pid for pid in self._leaders), *strays]:
             _kill(pid)
         self._leaders.clear()
         reaped = 0
@@ -83,7 +87,7 @@ class Tree:
     def peaked(self) -> bool:
         """Whether a process that has ended was over the limit, perhaps between two looks."""
         peak, self._peak = self._peak, 0
-        return peak > self._allowance()
+        return peak > self._allowance
 
     def exceeded(self) -> Bound | None:
         """The limit that the tree is over just now, if any."""
@@ -98,7 +102,7 @@ class Tree:
         if threads > self._policy.processes * THREADS_PER_PROCESS:
             return Bound.PROCESSES
         # Forked workers share pages. Counting each page once is slow, so it is the second look.
-        if resident > self._allowance() < sum(map(_share, _processes(members))):
+        if resident > self._allowance < sum(map(_share, _processes(members))):
             return Bound.MEMORY
         # With a GPU a program may make files in memory, which need not be mapped.
         if self._policy.gpus and self.unlinked_bytes(in_memory=True) > self._policy.memory_mb * MB:
@@ -115,9 +119,6 @@ class Tree:
                     if nameless and os.readlink(entry).startswith("/memfd:") == in_memory:
                         sizes[status.st_ino] = status.st_blocks * 512
         return sum(sizes.values())
-
-    def _allowance(self) -> int:
-        return self._resident + self._policy.memory_mb * MB
 
     def _members(self) -> list[int]:
         if self._can_detach:
@@ -149,7 +150,5 @@ def _share(process: psutil.Process) -> int:
 
 
 def _kill(target: int) -> None:
-    try:  # noqa: SIM105 - after a fork, each function that the server calls costs it pages
-        os.kill(target, _SIGKILL)
-    except (ProcessLookupError, PermissionError):
-        pass
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.kill(target, signal.SIGKILL)
