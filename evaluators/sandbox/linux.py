@@ -19,7 +19,7 @@ _MOUNT_SETATTR = 442  # Calls from 424 on have the same number on every architec
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
 _CAPABILITY_VERSION_3 = 0x20080522
 
-_SIGKILL = 9
+_SIGKILL, _MADV_COLLAPSE = 9, 25
 # A `struct rusage`, and the place of the peak in it.
 _usage, _MAXRSS = (ctypes.c_long * 18)(), 4
 
@@ -76,6 +76,11 @@ def empty_namespace() -> tuple[int, int]:
 def prctl(option: int, value: int) -> None:
     """Set one of this process's options."""
     call("prctl", option, value, 0, 0, 0)
+
+
+def use_huge_pages(start: int, end: int) -> None:
+    """Gathers this process's memory between two addresses into huge pages, from Linux 6.1 on."""
+    call("madvise", start, end - start, _MADV_COLLAPSE)
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:

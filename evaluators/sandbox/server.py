@@ -17,6 +17,8 @@ from dataclasses import asdict
 from os import chdir, closerange, dup2, setpgid
 from typing import NoReturn
 
+import psutil
+
 from evaluators.sandbox import guest, linux, scratch
 from evaluators.sandbox.broker import Broker
 from evaluators.sandbox.confine import Confinement
@@ -61,6 +63,15 @@ def main(channel: str, base: str) -> None:
             scratch.wipe(base)
             os.rmdir(base)
     os._exit(0)
+
+
+def _gather_pages() -> None:
+    """A fork and an exit each take time for every page, so a large heap is better in huge ones."""
+    for region in psutil.Process().memory_maps(grouped=False):
+        # What is only reserved, such as a BLAS buffer, would become real memory.
+        if region.path in ("[anon]", "[heap]") and 2 * region.rss > region.size:
+            with contextlib.suppress(OSError):
+                linux.use_huge_pages(*(int(end, 16) for end in region.addr.split("-")))
 
 
 class ForkServer:
@@ -124,6 +135,8 @@ class ForkServer:
         with contextlib.suppress(Exception):
             importlib.import_module(library)
         scratch.wipe(self._scratch)
+        if sys.platform == "linux":
+            _gather_pages()
         self._settle()
         self._channel.sendall(_DONE)
 
