@@ -21,7 +21,16 @@ from evaluators.problem import Problem, ProblemError
 from evaluators.sandbox import grants, scratch
 from evaluators.sandbox.bytecode import Compiler
 from evaluators.sandbox.packages import checkouts
-from evaluators.sandbox.protocol import DESCRIPTORS, LIBRARIES, MB, MESSAGE, TEMPORARY, WORK, Kind, Policy
+from evaluators.sandbox.protocol import (
+    DESCRIPTORS,
+    LIBRARIES,
+    MB,
+    MESSAGE,
+    TEMPORARY,
+    WORK,
+    Kind,
+    Policy,
+)
 from evaluators.sandbox.workspace import Template
 from evaluators.space import require_space
 
@@ -117,7 +126,7 @@ class Sandbox:
         assert self._server.stdin and self._server.stderr
         with contextlib.suppress(BrokenPipeError), self._server.stdin as pipe:
             pipe.write(json.dumps(asdict(policy)).encode())
-        greeting, descriptors, _, _ = socket.recv_fds(self.channel, 1 << 16, 1)
+        greeting, descriptors, _, _ = socket.recv_fds(self.channel, 1 << 16, 2)
         with self._server.stderr as errors:
             if not greeting:
                 self.channel.close()
@@ -128,10 +137,11 @@ class Sandbox:
                 return f"{said.splitlines()[-1]}\n{said}" if "\n" in said else said or ending
         self.compiler = Compiler(f"{base}/scratch/{WORK}")
         self.scratch = descriptors[0]
-        os.set_inheritable(self.scratch, False)
-        # The server's own mounts can be reached only through the descriptor.
-        root = f"/proc/self/fd/{self.scratch}" if namespaces else f"{base}/scratch"
-        self._writable = list(filter(os.path.isdir, (root, f"{root}/../shm")))
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        # Only descriptors reach the server's own mounts, and no program can redirect one.
+        held = [f"/proc/self/fd/{descriptor}" for descriptor in descriptors]
+        self._writable = held if namespaces else [f"{base}/scratch"]
         self.isolation = Isolation(*map(tuple, json.loads(greeting).values()))
         return None
 

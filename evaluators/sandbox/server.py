@@ -90,8 +90,8 @@ class ForkServer:
         self._work = f"{self._scratch}/{WORK}"
         os.mkdir(self._scratch)
         private_shm = os.path.isdir(f"{base}/shm")
-        writable = [self._scratch, *(["/dev/shm"] if private_shm else [])]
-        self._confinement = Confinement(policy, writable, namespaces)
+        self._writable = [self._scratch, *(["/dev/shm"] if private_shm else [])]
+        self._confinement = Confinement(policy, self._writable, namespaces)
         calls, proc = self._confinement.filter, f"{base}/proc" if namespaces else "/proc"
         sockets = self._confinement.unix_sockets or not calls
         guest.prepare(shared_memory=private_shm or sys.platform != "linux", unix_sockets=sockets)
@@ -105,7 +105,8 @@ class ForkServer:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.dup2(1, 2)  # Until now, errors went to a pipe that is read if the start fails.
         greeting = json.dumps(asdict(self._confinement.isolation())).encode()
-        socket.send_fds(self._channel, [greeting], [os.open(self._scratch, os.O_RDONLY)])
+        folders = [os.open(folder, os.O_RDONLY) for folder in self._writable]
+        socket.send_fds(self._channel, [greeting], folders)
         try:
             self._obey()
         finally:

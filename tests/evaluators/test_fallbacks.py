@@ -38,6 +38,22 @@ def test_what_is_missing_is_reported_and_the_rest_works(tmp_path, machine, missi
         assert (write.status == "ok") == ("writing" in unprotected)
 
 
+@pytest.mark.parametrize("folder", ["shm", "scratch"])
+def test_without_landlock_emptying_follows_no_planted_link(tmp_path, folder):
+    (kept := tmp_path / "kept/file").parent.mkdir()
+    kept.write_text("kept")
+    with Bench(tmp_path, machine="no landlock") as bench:
+        if "namespaces" not in bench.isolation.mechanisms:
+            pytest.skip("nothing guards the host's files")
+        planted = bench.do(f"""
+            os.chdir("../..")
+            os.rename({folder!r}, "moved")
+            os.symlink({str(kept.parent)!r}, {folder!r})
+            return 1
+        """)
+    assert planted.score == 1 and kept.read_text() == "kept"
+
+
 def test_the_first_landlock(tmp_path):
     prelude = in_the_server("import evaluators.sandbox.landlock as l; l.version = lambda: 1")
     (file := tmp_path / "data").write_text("kept")

@@ -65,6 +65,7 @@ def test_a_loop_that_ignores_sigterm(tmp_path, machine, marker):
     [
         ("sys.exit()", "SystemExit"),
         ("os._exit(0)", "exited with code 0"),
+        ("time.sleep(0.1); os._exit(3)", "exited with code 3"),
         ("import ctypes; ctypes.string_at(0)", "SIGSEGV"),
         ("os.killpg(0, signal.SIGKILL)", "SIGKILL"),
         ("def g(): g()\ng()", "RecursionError"),
@@ -182,6 +183,19 @@ def test_a_scratch_folder_that_is_hard_to_empty(bench):
         return 1
     """)
     assert not evaluation.evaluator_fault
+
+
+def test_shared_memory_is_emptied(bench):
+    if "namespaces" not in bench.isolation.mechanisms:
+        pytest.skip("there is none without namespaces")
+    assert bench.do("os.makedirs('/dev/shm/a/b'); return len(os.listdir('/dev/shm'))").score == 1
+    assert bench.do("return len(os.listdir('/dev/shm'))").score == 0
+
+
+def test_a_program_that_follows_a_command_has_no_signal_handler_of_the_servers(bench):
+    body = "return signal.getsignal(signal.SIGCHLD) == signal.SIG_DFL, signal.set_wakeup_fd(-1)"
+    found = bench.observe(function(body), lambda p: (p.run(["true"]).returncode, p.call("f")))
+    assert found == (0, (True, -1))
 
 
 def test_reading_the_evaluator_or_a_key(bench, tmp_path):
