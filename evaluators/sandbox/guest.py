@@ -26,7 +26,7 @@ _FRAMES = 8
 _CHUNK = 1 << 20
 _REHEARSALS = 20
 # What `random.seed` comes to for an integer, without the Python around it.
-_seed_python = super(random.Random, random.seed.__self__).seed
+_seed_python = super(random.Random, random.seed.__self__).seed  # type: ignore[attr-defined]
 _IMMUTABLE = frozenset({int, float, bool, str})
 
 
@@ -113,7 +113,7 @@ def main(setup: dict[str, Any], folder: str) -> NoReturn:
     _seed(setup["seed"])
     sys.argv = [setup["module"] or ""]
     sys.path[:0] = [folder, f"{folder}/src"] if access(b"src/", 0) else [folder]
-    program = Loader(folder, setup["module"], setup.get("code"))
+    program = Loader(folder, setup["module"], setup["code"])
     process = getpid()
     model = ModelProxy(_exchange) if setup["model"] else None
     while True:

@@ -96,7 +96,7 @@ class ForkServer:
         sockets = self._confinement.unix_sockets or not calls
         guest.prepare(shared_memory=private_shm or sys.platform != "linux", unix_sockets=sockets)
         self._tree = Tree(policy, grouped=calls is not None)
-        broker = calls and Broker(calls, self._scratch, proc)
+        broker = Broker(calls, self._scratch, proc) if calls else None
         self._watch = Watch(channel, self._tree, broker, self._exceeded)
         self._settle()
 

@@ -198,10 +198,12 @@ class SandboxSession:
         module = files[0] if len(files) == 1 and (whole or "." not in name) else None
         # Derived, so that the program's random numbers are not the evaluator's own.
         digest = hashlib.sha256(f"program {self._job.seed}".encode()).digest()
-        setup = {"module": module, "seed": int.from_bytes(digest[:4]), "model": bool(self.model)}
+        code = None
         # Once the folder exists, the file in it may no longer be the job's.
         if module and self._workspace is None:
-            setup["code"] = self._sandbox.compiler.compile(module, self._job.files[module])
+            code = self._sandbox.compiler.compile(module, self._job.files[module])
+        seed = int.from_bytes(digest[:4])
+        setup = {"module": module, "code": code, "seed": seed, "model": bool(self.model)}
         self._interpreter = self._spawn(setup, self.output.add, self.output.add, request)
         self._pipes.close(self._interpreter.pipes[STDIN])
         return self._interpreter
@@ -223,7 +225,8 @@ class SandboxSession:
 
     def _run(self, command: Launch, stdin: bytes, timeout: float | None) -> Completed:
         streams = Excerpt(self._result_bytes), Excerpt(self._result_bytes)
-        process = self._spawn({"command": command}, *map(self._also_to_output, streams))
+        sinks = self._also_to_output(streams[0]), self._also_to_output(streams[1])
+        process = self._spawn({"command": command}, *sinks)
         start = time.monotonic()
         deadline = self._deadline if timeout is None else min(self._deadline, start + timeout)
         self._pipes.send(process.pipes[REQUESTS], b".")
