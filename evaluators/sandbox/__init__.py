@@ -3,5 +3,6 @@
 In the evaluator's process: `grants` decides what a candidate may see, `client` starts the fork
 server, `workspace` lays out the files, `bytecode` compiles and `session` speaks to the candidate.
 In the fork server: `launch` enters namespaces, `server` forks, `watch` looks on, and `tree`
-measures and kills. In the candidate: `confine` gives up its rights and `guest` answers calls.
+measures and kills. In the candidate: `entrance` takes the first steps, `confine` gives up its
+rights and `guest` answers calls.
 """

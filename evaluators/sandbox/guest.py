@@ -39,6 +39,7 @@ def prepare(shared_memory: bool, unix_sockets: bool) -> None:
     for name in ("bisect", "copy", "heapq", "typing", "__future__"):
         importlib.import_module(name)
     site.setquit()
+    del sys.argv[1:]
     sys.dont_write_bytecode = True
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     if sys.version_info >= (3, 14) or sys.platform != "linux":
@@ -111,7 +112,7 @@ def main(setup: dict[str, Any], folder: str) -> NoReturn:
         _read(REQUESTS, 1)  # The evaluator has started its clock.
         _execute(**setup["command"])
     _seed(setup["seed"])
-    sys.argv = [setup["module"] or ""]
+    sys.argv[0] = setup["module"] or ""
     sys.path[:0] = [folder, f"{folder}/src"] if access(b"src/", 0) else [folder]
     program = Loader(folder, setup["module"], setup["code"])
     process = getpid()

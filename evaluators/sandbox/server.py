@@ -14,19 +14,17 @@ import socket
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
-from os import chdir, closerange, dup2, setpgid
-from typing import NoReturn
 
 import psutil
 
 from evaluators.sandbox import guest, linux, scratch
 from evaluators.sandbox.broker import Broker
 from evaluators.sandbox.confine import Confinement
+from evaluators.sandbox.entrance import entrance
 from evaluators.sandbox.protocol import (
     DESCRIPTORS,
     LIBRARIES,
     MESSAGE,
-    REPLIES,
     TEMPORARY,
     WORK,
     Bound,
@@ -36,8 +34,6 @@ from evaluators.sandbox.protocol import (
 from evaluators.sandbox.tree import Tree
 from evaluators.sandbox.watch import Watch
 
-# The server starts with four descriptors and opens a handful, so all lie far below this.
-_OPEN_MAX = 1024
 _ROOM = socket.CMSG_SPACE(DESCRIPTORS.size)
 _DONE = MESSAGE.pack(Kind.DONE, 0, 0)
 _fork = linux.fork if sys.platform == "linux" else os.fork
@@ -98,6 +94,7 @@ class ForkServer:
         self._tree = Tree(policy, grouped=calls is not None)
         broker = Broker(calls, self._scratch, proc) if calls else None
         self._watch = Watch(channel, self._tree, broker, self._exceeded)
+        self._enter = entrance(self._work, self._watch.end, self._confinement.apply)
         self._settle()
 
     def serve(self) -> None:
@@ -143,9 +140,9 @@ class ForkServer:
 
     def _spawn(self, number: int, descriptors: Sequence[int]) -> None:
         handover = socket.socketpair() if self._confinement.brokered else None
-        pid = _fork()
-        if pid == 0:
-            self._become_candidate(descriptors, handover[1] if handover else None)
+        enter = self._enter
+        if not (pid := _fork()):
+            enter(descriptors, handover[1] if handover else None)
         self._tree.add(pid, number)
         for descriptor in descriptors:
             os.close(descriptor)
@@ -154,29 +151,6 @@ class ForkServer:
             with handover[0] as near:
                 for listener in socket.recv_fds(near, 1, 1)[1]:
                     self._watch.listen(listener)
-
-    def _become_candidate(
-        self, descriptors: Sequence[int], handover: socket.socket | None
-    ) -> NoReturn:
-        try:
-            setpgid(0, 0)
-            self._watch.end()
-            setup = guest.receive(descriptors[-2])
-            chdir(self._work)
-            listener = self._confinement.apply(setup["read_only"])
-            if handover and listener is not None:
-                socket.send_fds(handover, [b"."], [listener])
-                handover.close()
-            # They ascend from 3 or more, so none is overwritten before it is copied.
-            for target, descriptor in enumerate(descriptors):
-                dup2(descriptor, target, target <= 2)
-            closerange(REPLIES + 1, _OPEN_MAX)
-        except OSError as error:
-            os.write(2, f"the sandbox could not be entered: {error}\n".encode())
-        else:
-            guest.main(setup, self._work)
-        finally:
-            os._exit(1)
 
     def _exceeded(self) -> Bound | None:
         return self._tree.exceeded() or self._overflow(self._tree)
