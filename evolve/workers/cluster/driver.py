@@ -11,11 +11,14 @@ import signal
 import socket
 import threading
 import traceback
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from evolve.errors import EvolveError, UsageError
 from evolve.models.types import ProviderError
+from evolve.workers.cluster.asking import Answerer, outbox_on
 from evolve.workers.link import Link
 
 
@@ -43,27 +46,22 @@ async def _serve(channel: socket.socket, address: str, scratch: Path) -> None:
     from evolve.workers.cluster.fleet import Fleet
 
     link = await Link.over(channel)
-    fleet = Fleet(lambda text: link.send("say", text), lambda slots: link.send("slots", slots))
-    running: dict[int, asyncio.Task[None]] = {}
+    outbox = outbox_on(link)
+    fleet = Fleet(partial(outbox.put, "say"), partial(outbox.put, "slots"))
 
-    async def answer(id: int, verb: str, arguments: tuple[Any, ...]) -> None:
-        try:
-            if verb == "connect":
-                link.send("result", (id, _connect(address, scratch)))
-            else:
-                link.send("result", (id, await getattr(fleet, verb)(*arguments)))
-        except (EvolveError, ProviderError) as error:
-            link.send("result", (id, error))
-        except Exception:  # noqa: BLE001 - or the coordinator would wait for ever
-            link.send("result", (id, EvolveError(f"Ray failed: {traceback.format_exc(-3)}")))
-        finally:
-            del running[id]
+    async def perform(verb: str, arguments: Sequence[Any]) -> Any:
+        if verb == "connect":
+            return _connect(address, scratch)
+        return await getattr(fleet, verb)(*arguments)
 
-    async for id, verb, arguments in link.messages():
-        if verb != "cancel":
-            running[id] = asyncio.create_task(answer(id, verb, arguments))
-        elif id in running:
-            running[id].cancel()
+    answerer = Answerer(perform, _explained, outbox.put)
+    async for (batch,) in link.messages():
+        answerer.receive(batch)
+
+
+def _explained(error: Exception) -> Exception:
+    expected = isinstance(error, EvolveError | ProviderError)
+    return error if expected else EvolveError(f"Ray failed: {traceback.format_exc(-3)}")
 
 
 def _connect(address: str, scratch: Path) -> UsageError | None:

@@ -15,9 +15,11 @@ from evaluators.verdict import fault
 from evolve.errors import EvolveError, UsageError
 from evolve.models.types import ChatRequest, Endpoint, ProviderError, Reply
 from evolve.syntax.structure import Structure
-from evolve.workers.cluster.member import Lost, NodeHandle, Occupied
-from evolve.workers.cluster.node import Posting
+from evolve.workers.cluster.leases import Occupied
+from evolve.workers.cluster.member import NodeHandle
+from evolve.workers.cluster.posting import Posting
 from evolve.workers.cluster.scaling import Demand, living, may_grow, no_room
+from evolve.workers.cluster.trips import Lost
 
 SURVEY_SECONDS = 1.0
 EMPTY_SECONDS = 600.0
@@ -25,6 +27,8 @@ EMPTY_SECONDS = 600.0
 BACKLOG_SECONDS = 5.0
 # A program that takes down whatever runs it must not be passed on for ever.
 MAX_LOSSES = 4
+# The node for an evaluation, and whether it must wait there for a slot. None if there is no node.
+Place = asyncio.Future[tuple[NodeHandle, bool] | None]
 
 
 class Fleet:
@@ -37,11 +41,10 @@ class Fleet:
         self._unfit: set[str] = set()
         # The slots of each node that was left, and since when each evaluation has been waiting.
         self._resting: dict[str, int] = {}
-        self._waiting: list[float] = []
+        self._waiting: dict[Place, float] = {}
         self._setbacks: dict[str, int] = {}
         self._models: dict[str, Endpoint] = {}
         self._keys: dict[str, str] = {}
-        self._changed = asyncio.Event()
         self._chores: set[asyncio.Task[None]] = set()
         self._told_occupied = False
 
@@ -53,6 +56,7 @@ class Fleet:
         if not found:
             raise EvolveError("every Ray node that could run the problem was lost at the start")
         self._isolation = _weakest(found)
+        self._usable_at = time.monotonic()
         self._spawn(self._watch())
         return self._isolation
 
@@ -86,18 +90,18 @@ class Fleet:
     async def evaluate(self, job: Job) -> Evaluation:
         losses: list[Lost] = []
         while len(losses) < MAX_LOSSES:
-            member = await self._vacancy()
+            member, ahead = await self._vacancy()
             try:
-                return await member.evaluate(job)
+                return await member.evaluate(job, ahead)
             except Lost as loss:
                 losses.append(loss)
                 self._doubt(member)
             except Occupied:
-                if not self._told_occupied:
+                if not ahead and not self._told_occupied:
                     self._told_occupied = True
                     self._say(f"Waiting for resources that other jobs hold on {member.name}.")
             finally:
-                self._wake()
+                self._vacate(member)
         return fault(f"the Ray worker was lost {MAX_LOSSES} times on this program: {losses[-1]}")
 
     async def close(self) -> None:
@@ -123,23 +127,45 @@ class Fleet:
             raise UsageError(no_room(self._posting, nodes))
         return members
 
-    async def _vacancy(self) -> NodeHandle:
-        since = time.monotonic()
-        while True:
-            ready = self._ready()
-            if free := [member for member in ready if member.evaluating < member.slots]:
-                return min(free, key=lambda m: (m.occupied_at, m.evaluating / m.slots))
-            self._waiting.append(since)
-            try:
-                async with asyncio.timeout(None if ready else EMPTY_SECONDS):
-                    await self._changed.wait()
-            except TimeoutError:
-                raise EvolveError(
-                    f"the Ray cluster has had no usable node for {EMPTY_SECONDS:g} s. "
-                    "Add one and resume, or resume with --ray off."
-                ) from None
-            finally:
-                self._waiting.remove(since)
+    async def _vacancy(self) -> tuple[NodeHandle, bool]:
+        place: Place = asyncio.get_running_loop().create_future()
+        self._waiting[place] = time.monotonic()
+        self._place()
+        try:
+            given = await place
+        except asyncio.CancelledError:
+            self._waiting.pop(place, None)
+            if not place.cancelled() and (given := place.result()):
+                self._vacate(given[0])
+            raise
+        if not given:
+            raise EvolveError(
+                f"the Ray cluster has had no usable node for {EMPTY_SECONDS:g} s. "
+                "Add one and resume, or resume with --ray off."
+            )
+        return given
+
+    def _vacate(self, member: NodeHandle) -> None:
+        member.evaluating -= 1
+        self._place()
+
+    def _place(self) -> None:
+        """Gives what room there is to the evaluations that have waited longest."""
+        while self._waiting and (free := [each for each in self._ready() if each.has_room]):
+            del self._waiting[place := next(iter(self._waiting))]
+            if not place.cancelled():
+                member = min(free, key=_preference)
+                place.set_result((member, member.evaluating >= member.slots))
+                member.evaluating += 1
+
+    def _give_up_if_empty(self) -> None:
+        now = time.monotonic()
+        self._usable_at = now if self._ready() else self._usable_at
+        if now - self._usable_at > EMPTY_SECONDS:
+            while self._waiting:
+                place, _ = self._waiting.popitem()
+                if not place.cancelled():
+                    place.set_result(None)
 
     def _newcomers(self, nodes: Sequence[Mapping[str, Any]]) -> list[NodeHandle]:
         known = self._members.keys() | self._unfit | self._resting.keys()
@@ -173,6 +199,7 @@ class Fleet:
                 for member in self._newcomers(nodes):
                     self._spawn(self._admit(member))
                 self._scale(by_id)
+            self._give_up_if_empty()
 
     def _scale(self, nodes: Mapping[str, Mapping[str, Any]]) -> None:
         """Leave idle nodes, and for a backlog go back to them before asking for new ones."""
@@ -182,7 +209,9 @@ class Fleet:
             if member.idle and not member.calling:
                 self._resting[member.id] = self._members.pop(member.id).slots
                 self._spawn(member.retire())
-        backlog = sum(time.monotonic() - since > BACKLOG_SECONDS for since in self._waiting)
+        backlog = sum(
+            time.monotonic() - since > BACKLOG_SECONDS for since in self._waiting.values()
+        )
         backlog -= sum(member.slots for member in self._members.values() if not member.ready)
         while self._resting and backlog > 0:
             id, slots = self._resting.popitem()
@@ -247,16 +276,16 @@ class Fleet:
 
     def _resize(self) -> None:
         self._resized(sum(member.slots for member in self._ready()) + sum(self._resting.values()))
-        self._wake()
-
-    def _wake(self) -> None:
-        self._changed.set()
-        self._changed.clear()
+        self._place()
 
     def _spawn(self, chore: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(chore)
         self._chores.add(task)
         task.add_done_callback(self._chores.discard)
+
+
+def _preference(member: NodeHandle) -> tuple[bool, float, float]:
+    return member.evaluating >= member.slots, member.occupied_at, member.evaluating / member.slots
 
 
 def _weakest(found: Sequence[Isolation]) -> Isolation:

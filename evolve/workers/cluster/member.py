@@ -18,33 +18,33 @@ from evaluators.problem import ProblemError
 from evolve.errors import EvolveError, UsageError
 from evolve.models.types import ChatRequest, Endpoint, ProviderError, Reply
 from evolve.syntax.structure import Structure
-from evolve.workers.cluster import needs, node
+from evolve.workers.cluster import leases, needs, node
 from evolve.workers.cluster.capacity import capacity
+from evolve.workers.cluster.leases import Occupied
+from evolve.workers.cluster.posting import Posting
+from evolve.workers.cluster.trips import DriverEnd, Lost
 
-# How long an evaluation waits for resources that other jobs hold, before it tries another node.
-RESERVE_SECONDS = 20.0
+# A node whose last evaluations were this quick is sent more than it has slots, so that none of
+# them waits for the coordinator.
+QUICK_SECONDS = 0.05
+QUICK_STREAK = 8
+DEPTH = 4
+# One that was sent ahead is taken back after this long, as it has a slow one in front of it.
+AHEAD_SECONDS = 0.5
 # A node with no evaluation for this long is left, since one with an actor never counts as idle.
 IDLE_SECONDS = 120.0
 # Ray's own retries stay off: they would repeat paid calls.
 _Node = ray.remote(num_cpus=0, max_restarts=0, max_task_retries=0, max_concurrency=10_000)(
     node.NodeActor
 )
-_evaluation = ray.remote(max_retries=0, max_calls=0)(node.evaluation)
+_LEFT = "the node left the cluster"
 _inventory = ray.remote(num_cpus=0, max_retries=0)(node.inventory())
-
-
-class Lost(Exception):
-    """The node, or a process of ours on it, has gone."""
-
-
-class Occupied(Exception):
-    """Other jobs hold the node's resources."""
 
 
 class NodeHandle:
     """One node of the cluster, with the actor that we keep on it."""
 
-    def __init__(self, description: Mapping[str, Any], posting: node.Posting) -> None:
+    def __init__(self, description: Mapping[str, Any], posting: Posting) -> None:
         self.id: str = description["NodeID"]
         # Containers and cloned machines share host names.
         self.name = f"{description['NodeManagerHostname']}-{self.id[:8]}"
@@ -62,7 +62,14 @@ class NodeHandle:
         self._here = NodeAffinitySchedulingStrategy(self.id, soft=False)
         self._gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._actor: Any = None
+        self._end = DriverEnd(self._trip)
         self._used_at = time.monotonic()
+        self._quick_streak = 0
+
+    @property
+    def has_room(self) -> bool:
+        """Whether it can be sent another evaluation."""
+        return self.evaluating < self.slots * (DEPTH if self._quick_streak >= QUICK_STREAK else 1)
 
     @property
     def idle(self) -> bool:
@@ -81,8 +88,13 @@ class NodeHandle:
                 "Install the same versions on every node."
             )
         self._actor = _Node.options(scheduling_strategy=self._here).remote()
+        reservation = {
+            "num_cpus": self._cpus,
+            "num_gpus": self._posting.gpus,
+            "scheduling_strategy": self._here,
+        }
         outcome: Isolation | ProblemError = await self._answer(
-            self._actor.start.remote(shared_posting, self.slots)
+            self._actor.start.remote(shared_posting, self.slots, reservation)
         )
         if isinstance(outcome, ProblemError):
             raise UsageError(f"on the Ray node {self.name} ({self.address}): {outcome}")
@@ -96,56 +108,45 @@ class NodeHandle:
     async def propose(self, request: ChatRequest) -> Reply:
         name = request.model.name
         self.calling += 1
-        call = self._actor.propose.remote(request)
         try:
-            outcome: Reply | ProviderError = await self._answer(call)
-        except asyncio.CancelledError:
-            ray.cancel(call)
+            reply: Reply = await self._end.ask("propose", request)
+        except ProviderError as error:
+            # Many clusters keep their nodes from the internet.
+            if error.fault == "transient" and name not in self._answered:
+                self.models.discard(name)
             raise
         finally:
             self.calling -= 1
-        if isinstance(outcome, Reply):
-            self._answered.add(name)
-            return outcome
-        # Many clusters keep their nodes from the internet.
-        if outcome.fault == "transient" and name not in self._answered:
-            self.models.discard(name)
-        raise outcome
+        self._answered.add(name)
+        return reply
 
     async def analyse(self, files: Mapping[str, str], entries: Collection[str]) -> Structure:
         """A program's digest and signature, from this node."""
         self.analysing += 1
         try:
-            structure: Structure = await self._answer(self._actor.analyse.remote(files, entries))
+            structure: Structure = await self._end.ask("analyse", files, entries)
             return structure
         finally:
             self.analysing -= 1
 
-    async def evaluate(self, job: Job) -> Evaluation:
-        gpus = self._posting.gpus
-        options = {"num_cpus": self._cpus, "num_gpus": gpus, "scheduling_strategy": self._here}
-        task = _evaluation.options(**options).remote(self._actor, job, gpus > 0)
-        self.evaluating += 1
+    async def evaluate(self, job: Job, ahead: bool) -> Evaluation:
+        """Raises Occupied if other jobs, or ours that this is sent `ahead` of, keep it waiting."""
+        patience = AHEAD_SECONDS if ahead else leases.RESERVE_SECONDS
         try:
-            async with asyncio.timeout(RESERVE_SECONDS):
-                await self._answer(_next(task))
-            evaluation: Evaluation | ProblemError = await self._answer(_next(task))
-            if isinstance(evaluation, ProblemError):
-                raise EvolveError(f"on the Ray node {self.name} ({self.address}): {evaluation}")
-            return replace(evaluation, node=self.name)
-        except TimeoutError:
-            ray.cancel(task)
-            self.occupied_at = time.monotonic()
-            raise Occupied from None
-        except asyncio.CancelledError:
-            ray.cancel(task)
+            evaluation: Evaluation = await self._end.ask("evaluate", job, patience)
+        except ProblemError as error:
+            raise EvolveError(f"on the Ray node {self.name} ({self.address}): {error}") from None
+        except Occupied:
+            self._quick_streak = 0
+            self.occupied_at = self.occupied_at if ahead else time.monotonic()
             raise
         finally:
-            self.evaluating -= 1
             self._used_at = time.monotonic()
+        self._quick_streak = self._quick_streak + 1 if evaluation.seconds < QUICK_SECONDS else 0
+        return replace(evaluation, node=self.name)
 
     async def ping(self) -> None:
-        await self._answer(self._actor.ping.remote())
+        await self._end.ask("ping")
 
     async def close(self) -> None:
         if self._actor is not None:
@@ -162,8 +163,16 @@ class NodeHandle:
         self.ready = False
         if not self._gone.done():
             self._gone.set_result(None)
+            self._end.end(_LEFT)
             if self._actor is not None:
                 ray.kill(self._actor)
+
+    async def _trip(self, number: int, requests: bytes) -> bytes:
+        try:
+            answers: bytes = await self._actor.trip.remote(number, requests)
+        except RayError as error:
+            raise Lost(node.last_line(error)) from error
+        return answers
 
     async def _answer(self, awaited: Awaitable[Any]) -> Any:
         # A node that is cut off breaks no connection, so Ray alone might wait for minutes.
@@ -171,13 +180,9 @@ class NodeHandle:
         try:
             await asyncio.wait([answer, self._gone], return_when=asyncio.FIRST_COMPLETED)
             if not answer.done():
-                raise Lost("the node left the cluster")
+                raise Lost(_LEFT)
             return answer.result()
         except RayError as error:
-            raise Lost(str(error).strip().splitlines()[-1]) from error
+            raise Lost(node.last_line(error)) from error
         finally:
             answer.cancel()
-
-
-async def _next(task: Any) -> Any:
-    return await (await anext(task))

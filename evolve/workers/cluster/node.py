@@ -1,17 +1,21 @@
-"""What runs on a node: one actor, and a task for each evaluation that holds its resources."""
+"""What runs on a node: one actor, and the tasks that hold its evaluations' resources."""
 
 import asyncio
 import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import ray
+from ray.exceptions import RayError
+
 from evaluators.isolation import Isolation
-from evaluators.jobs import Evaluation, Job, Limits
+from evaluators.jobs import Evaluation, Job
 from evaluators.problem import ProblemError
 from evaluators.scorer import Scorer
 from evaluators.space import TemporaryFolderFull
@@ -23,24 +27,13 @@ from evolve.models.types import ChatRequest, Endpoint, ProviderError, Reply
 from evolve.syntax.structure import Structure
 from evolve.workers.analysis import AnalysisPool
 from evolve.workers.cluster.bundle import mirrored
-from evolve.workers.cluster.shipment import Shipment, token_files
+from evolve.workers.cluster.leases import Devices, Leases, Occupied
+from evolve.workers.cluster.posting import Posting
+from evolve.workers.cluster.shipment import token_files
+from evolve.workers.cluster.trips import Lost, NodeEnd
 
-Devices = tuple[tuple[str, str], ...]
 # Orphaned on purpose: Ray kills an actor outright, and its children with it.
 _SWEEP = 'exec 3<&0; (read line <&3; rm -rf -- "$0") &'
-
-
-@dataclass(frozen=True)
-class Posting:
-    """What every node is asked to do. `evaluations` overrides how many fit on one."""
-
-    shipment: Shipment
-    limits: Limits
-    cpus: float
-    gpus: float
-    evaluations: int | None
-    hidden: Sequence[Path]
-    variables: Mapping[str, str] = field(repr=False)
 
 
 class NodeActor:
@@ -50,6 +43,7 @@ class NodeActor:
     """
 
     def __init__(self) -> None:
+        self._end = NodeEnd(lambda verb, arguments: getattr(self, verb)(*arguments), _explained)
         self._client = Client()
         self._analysis = AnalysisPool()
         self._scorers: dict[Devices, Scorer] = {}
@@ -58,7 +52,11 @@ class NodeActor:
             ["/bin/sh", "-c", _SWEEP, self._root], stdin=subprocess.PIPE, start_new_session=True
         )
 
-    async def start(self, posting: Posting, slots: int) -> Isolation | ProblemError:
+    async def start(
+        self, posting: Posting, slots: int, reservation: Mapping[str, Any]
+    ) -> Isolation | ProblemError:
+        """Loads the problem. `reservation` has Ray's options for one evaluation's resources."""
+        self._leases = Leases(slots, partial(_reserve, _lease.options(**reservation)))
         self._limits, self._slots = posting.limits, slots
         copies = [mirrored(self._root, path) for path in posting.hidden]
         self._hidden = [*posting.hidden, *copies, *token_files()]
@@ -80,22 +78,26 @@ class NodeActor:
         os.environ.update(keys)
         return {model.name for model in models if await asyncio.to_thread(_can_call, model)}
 
-    async def propose(self, request: ChatRequest) -> Reply | ProviderError:
-        try:
-            return await self._client.complete(request)
-        except ProviderError as error:
-            return error
+    async def trip(self, number: int, requests: bytes) -> bytes:
+        """The way to `propose`, `analyse`, `evaluate` and `ping`."""
+        return await self._end.trip(number, requests)
+
+    async def hold(self, number: int, devices: Devices) -> None:
+        """Keeps the task that has a lease's resources from ending."""
+        await self._leases.hold(number, devices)
+
+    async def propose(self, request: ChatRequest) -> Reply:
+        return await self._client.complete(request)
 
     async def analyse(self, files: Mapping[str, str], entries: Collection[str]) -> Structure:
         """A program's digest and signature."""
         return await self._analysis.analyse(files, entries)
 
-    async def evaluate(self, job: Job, devices: Devices) -> Evaluation | TemporaryFolderFull:
-        """The verdict on a job, from a sandbox that sees these GPUs."""
-        try:
-            evaluation = await self._scorer(devices).evaluate(job)
-        except TemporaryFolderFull as error:
-            return error
+    async def evaluate(self, job: Job, patience: float) -> Evaluation:
+        """The verdict on a job, from a sandbox that sees the GPUs of its lease."""
+        evaluation = await self._leases.run(
+            lambda devices: self._scorer(devices).evaluate(job), patience
+        )
         return replace(evaluation, error=evaluation.error and self._as_written(evaluation.error))
 
     async def ping(self) -> None:
@@ -130,12 +132,35 @@ def _can_call(model: Endpoint) -> bool:
     return True
 
 
-def evaluation(node: Any, job: Job, on_gpus: bool) -> Iterator[Evaluation | None]:
-    """A Ray task. It yields once when it has its CPUs and GPUs, and then the verdict."""
-    yield None
+def _explained(error: Exception) -> Exception:
+    expected = isinstance(error, ProviderError | TemporaryFolderFull | Occupied | Lost)
+    return error if expected else Lost(f"{type(error).__name__}: {error}")
+
+
+def last_line(error: RayError) -> str:
+    """What went wrong, without Ray's account of where."""
+    return str(error).strip().splitlines()[-1]
+
+
+async def _reserve(lease: Any, number: int) -> None:
+    task = lease.remote(ray.get_runtime_context().current_actor, number)
+    try:
+        await task
+    except asyncio.CancelledError:
+        ray.cancel(task)
+        raise
+    except RayError as error:
+        raise Lost(last_line(error)) from None
+
+
+def _hold_resources(node: Any, number: int) -> None:
+    """A Ray task, whose CPUs and GPUs the node's actor uses until it lets the task end."""
     given = sorted(item for item in os.environ.items() if item[0].endswith("_VISIBLE_DEVICES"))
     # `ray.get` would hand the CPUs back while it waits.
-    yield node.evaluate.remote(job, tuple(given) if on_gpus else ()).future().result()
+    node.hold.remote(number, tuple(given) if ray.get_gpu_ids() else ()).future().result()
+
+
+_lease = ray.remote(max_retries=0, max_calls=0)(_hold_resources)
 
 
 def inventory() -> Callable[[Iterable[str]], dict[str, str | None]]:

@@ -9,7 +9,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from evolve.workers.cluster.node import Posting
+from evolve.workers.cluster.posting import Posting
 
 # Kubernetes sets the first in every pod, and Ray's autoscaler the second on the nodes it starts.
 _MANAGED = ("KUBERNETES_SERVICE_HOST", "RAY_CLOUD_INSTANCE_ID")

@@ -1,7 +1,6 @@
 """Workers on a Ray cluster, as the coordinator sees them."""
 
 import asyncio
-import itertools
 import math
 import os
 import shutil
@@ -9,7 +8,6 @@ import socket
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from evaluators.isolation import Isolation
 from evaluators.jobs import Evaluation, Job
@@ -22,7 +20,8 @@ from evolve.settings import Settings
 from evolve.syntax.structure import Structure
 from evolve.workers.analysis import AnalysisPool, is_short
 from evolve.workers.cluster import launch, routing
-from evolve.workers.cluster.node import Posting
+from evolve.workers.cluster.asking import Asker, outbox_on, unpack
+from evolve.workers.cluster.posting import Posting
 from evolve.workers.cluster.shipment import ship, token_files
 from evolve.workers.link import Link
 
@@ -47,10 +46,7 @@ class RayWorkers:
         self._client = Client()
         self._analysis = AnalysisPool()
         self._travelling: set[str] = set()
-        self._ids = itertools.count()
-        self._waiting: dict[int, asyncio.Future[Any]] = {}
         self._listener: asyncio.Task[None] | None = None
-        self._ended: str | None = None
         self._cleanup = ExitStack()
 
     async def start(self) -> Isolation:
@@ -60,34 +56,34 @@ class RayWorkers:
         await self._start_driver()
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                await self._ask("connect")
+                await self._driver.ask("connect")
         except TimeoutError:
             message = f"Ray ({self._address}) did not answer within {CONNECT_SECONDS:g} s"
             raise UsageError(message) from None
-        isolation: Isolation = await self._ask("start", posting, self._address == "local")
+        isolation: Isolation = await self._driver.ask("start", posting, self._address == "local")
         return isolation
 
     async def prepare(self, models: Sequence[Endpoint]) -> None:
         travelling = [model for model in models if await asyncio.to_thread(routing.travels, model)]
         keys = routing.variables(model.key_env for model in travelling)
-        await self._ask("prepare", travelling, keys)
+        await self._driver.ask("prepare", travelling, keys)
         self._travelling |= {model.name for model in travelling}
 
     async def propose(self, request: ChatRequest) -> Reply:
         reply: Reply | None = None
         # Once the cluster has gone, a reply could not be scored, so none is bought.
-        if request.model.name in self._travelling or self._ended:
-            reply = await self._ask("propose", request)
+        if request.model.name in self._travelling or self._driver.ended:
+            reply = await self._driver.ask("propose", request)
         return reply or await self._client.complete(request)
 
     async def analyse(self, files: Mapping[str, str], entries: Collection[str]) -> Structure:
         found: Structure | None = None
         if not is_short(files):
-            found = await self._ask("analyse", dict(files), entries)
+            found = await self._driver.ask("analyse", dict(files), entries)
         return found or await self._analysis.analyse(files, entries)
 
     async def evaluate(self, job: Job) -> Evaluation:
-        evaluation: Evaluation = await self._ask("evaluate", job)
+        evaluation: Evaluation = await self._driver.ask("evaluate", job)
         return evaluation
 
     async def close(self) -> None:
@@ -97,7 +93,7 @@ class RayWorkers:
             if self._listener:
                 with suppress(TimeoutError, EvolveError):
                     async with asyncio.timeout(CLOSE_SECONDS):
-                        await self._ask("close")
+                        await self._driver.ask("close")
         if self._listener:
             self._link.close()
             await self._listener
@@ -127,42 +123,22 @@ class RayWorkers:
             driver = launch.start_driver(self._address, self._scratch, far.fileno(), lifeline)
         self._cleanup.callback(launch.stop_driver, driver)
         self._link = await Link.over(near)
+        self._driver = Asker(outbox_on(self._link).put)
         self._listener = asyncio.create_task(self._listen())
 
-    async def _ask(self, verb: str, *arguments: Any) -> Any:
-        if self._ended:
-            raise EvolveError(self._ended)
-        id = next(self._ids)
-        self._waiting[id] = asyncio.get_running_loop().create_future()
-        self._link.send(id, verb, arguments)
-        try:
-            outcome = await self._waiting[id]
-        except asyncio.CancelledError:
-            self._link.send(id, "cancel", ())
-            raise
-        finally:
-            del self._waiting[id]
-        if isinstance(outcome, Exception):
-            raise outcome
-        return outcome
-
     async def _listen(self) -> None:
-        async for kind, content in self._link.messages():
-            if kind == "say":
-                self._say(content)
-            elif kind == "slots":
-                self.slots = max(1, content)
-            else:
-                self._settle(*content)
-        self._ended = (
+        async for (batch,) in self._link.messages():
+            for subject, content in unpack(batch):
+                if subject == "say":
+                    self._say(content)
+                elif subject == "slots":
+                    self.slots = max(1, content)
+                else:
+                    self._driver.settle(subject, content)
+        message = (
             f"lost the Ray cluster{self._last_words()}. Resume when it is back, or with --ray off."
         )
-        for id in self._waiting:
-            self._settle(id, EvolveError(self._ended))
-
-    def _settle(self, id: int, outcome: Any) -> None:
-        if id in self._waiting and not self._waiting[id].done():
-            self._waiting[id].set_result(outcome)
+        self._driver.end(lambda: EvolveError(message))
 
     def _last_words(self) -> str:
         try:

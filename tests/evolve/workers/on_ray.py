@@ -6,10 +6,12 @@ Each node has one CPU, and one of them claims two GPUs, which are simulated.
 import asyncio
 import os
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from evaluators.jobs import Job
 from evolve import Problem, Result
@@ -102,6 +104,45 @@ def test_work_leaves_a_node_whose_cpu_another_job_holds(rig, free):
     results = in_background(rig, [rig.workers.evaluate(rig.job("return 1")) for _ in range(3)])
     assert [result.score for result in results.result(90)] == [101] * 3
     ray.util.remove_placement_group(held)
+
+
+def test_another_job_gets_every_cpu_in_turn_from_a_run_that_never_pauses(rig, free):
+    scores, stop = [], threading.Event()
+
+    async def keep_busy():
+        while not stop.is_set():
+            scores.append((await rig.workers.evaluate(rig.job("return 1"))).score)
+
+    results = in_background(rig, [keep_busy() for _ in range(12)])
+    wait_until(lambda: len(scores) > 100)
+    whole = ray.remote(num_cpus=1)(lambda: ray.get_runtime_context().get_node_id())
+    nodes = [node["NodeID"] for node in ray.nodes()]
+    places = [NodeAffinitySchedulingStrategy(node, soft=False) for node in nodes]
+    try:
+        tasks = [whole.options(scheduling_strategy=place).remote() for place in places]
+        assert ray.get(tasks, timeout=60) == nodes
+    finally:
+        stop.set()
+    results.result()
+    assert set(scores) == {101}
+
+
+def test_work_sent_ahead_does_not_stay_behind_a_slow_program(rig, capsys):
+    async def scenario():
+        quick, slow = rig.job("return 1"), rig.job("import time", "time.sleep(55)")
+        await asyncio.gather(*(rig.workers.evaluate(quick) for _ in range(100)))
+        stuck = [asyncio.create_task(rig.workers.evaluate(slow)) for _ in range(2)]
+        results = await asyncio.gather(*(rig.workers.evaluate(quick) for _ in range(12)))
+        assert not any(task.done() for task in stuck)
+        for task in stuck:
+            task.cancel()
+        return results
+
+    capsys.readouterr()
+    results = rig.runtime.run(scenario())
+    assert [result.score for result in results] == [101] * 12
+    assert len({result.node for result in results}) == 1
+    assert "other jobs" not in capsys.readouterr().out
 
 
 def test_a_program_that_always_loses_its_worker_is_given_up(tmp_path, start_workers):
