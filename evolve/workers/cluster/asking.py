@@ -7,14 +7,11 @@ import asyncio
 import io
 import itertools
 import pickle
-from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
 from evolve.workers.link import Link
 
-# Ray sends a value of over 100 kB by way of its object store, which is much slower.
-BATCH_BYTES = 90_000
 Send = Callable[..., None]
 
 
@@ -23,7 +20,7 @@ class Outbox:
 
     def __init__(self, ready: Callable[[], None]) -> None:
         self._ready = ready
-        self._messages: deque[bytes] = deque()
+        self._messages: list[bytes] = []
 
     def __bool__(self) -> bool:
         return bool(self._messages)
@@ -35,23 +32,14 @@ class Outbox:
             asyncio.get_running_loop().call_soon(self._ready)
 
     def take(self) -> bytes:
-        """The oldest messages, as a batch for `unpack`."""
-        batch: list[bytes] = []
-        size = 0
-        while self._messages and (not batch or size + len(self._messages[0]) <= BATCH_BYTES):
-            batch.append(self._messages.popleft())
-            size += len(batch[-1])
-        return b"".join(batch)
+        """All the messages, as a batch for `unpack`."""
+        messages, self._messages = self._messages, []
+        return b"".join(messages)
 
 
 def outbox_on(link: Link) -> Outbox:
     """An outbox that sends its batches over a link."""
-
-    def flush() -> None:
-        while outbox:
-            link.send(outbox.take())
-
-    outbox = Outbox(flush)
+    outbox: Outbox = Outbox(lambda: link.send(outbox.take()))
     return outbox
 
 

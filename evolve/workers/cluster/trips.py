@@ -39,7 +39,7 @@ class DriverEnd:
 
     def _flush(self) -> None:
         # One call is always out, as the node has no other way to answer.
-        while (self._outbox or not self._trips) and not self._asker.ended:
+        if (self._outbox or not self._trips) and not self._asker.ended:
             trip = self._trip(next(self._numbers), self._outbox.take())
             self._trips.add(asyncio.create_task(trip))
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from evolve.workers.cluster.asking import BATCH_BYTES, unpack
+from evolve.workers.cluster.asking import unpack
 from evolve.workers.cluster.trips import MAX_PARKED, DriverEnd, Lost, NodeEnd
 
 
@@ -80,13 +80,6 @@ async def test_a_quick_answer_does_not_wait_for_a_slow_one(pair):
     assert sizes(pair.sent) == [2] and not slow.done()
     pair.release.set()
     await slow
-
-
-@on_pair
-async def test_only_a_large_message_makes_a_large_batch(pair):
-    values = [*["x" * (BATCH_BYTES // 3)] * 4, "y" * 2 * BATCH_BYTES, "z"]
-    assert await pair.echo_all(values) == values
-    assert sizes(pair.sent) == sizes(pair.returned) == [2, 2, 1, 1]
 
 
 @on_pair
