@@ -102,6 +102,7 @@ class NodeHandle:
 
     async def prepare(self, models: Sequence[Endpoint], keys: Mapping[str, str]) -> None:
         self.offered |= {model.name for model in models}
+        # In a call of its own, as a large batch passes through Ray's store, which may use a disk.
         callable_here = await self._answer(self._actor.prepare.remote(models, keys))
         self.models |= callable_here
 

@@ -143,8 +143,8 @@ def last_line(error: RayError) -> str:
 
 
 async def _reserve(lease: Any, number: int) -> None:
-    task = lease.remote(ray.get_runtime_context().current_actor, number)
     try:
+        task = lease.remote(ray.get_runtime_context().current_actor, number)
         await task
     except asyncio.CancelledError:
         ray.cancel(task)

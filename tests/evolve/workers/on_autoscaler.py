@@ -1,12 +1,15 @@
-"""A fleet on a head with no CPUs. `test_cluster.py` plays the autoscaler, and adds the nodes."""
+"""A fleet on a head with no CPUs. `test_cluster.py` adds and ends nodes, as an autoscaler."""
 
 import asyncio
 import sys
 
+import pytest
 import ray
 from ray.autoscaler.v2.sdk import get_cluster_resource_state
+from ray.core.generated.autoscaler_pb2 import DEAD
 
 from evaluators.jobs import Job
+from evolve.errors import EvolveError
 from evolve.problem.task import load_task
 from evolve.settings import Settings
 from evolve.workers.cluster import fleet, member
@@ -53,6 +56,12 @@ async def main(problem, address):
     again = await nodes.evaluate(QUICK)
     assert (again.score, again.node) == (1, first.node) and not busy.done()
     busy.cancel()
+
+    print("end the nodes", flush=True)
+    await until(lambda state: sum(n.status != DEAD for n in state.node_states) == 1)
+    fleet.EMPTY_SECONDS = 2
+    with pytest.raises(EvolveError, match="no usable node for 2 s"):
+        await nodes.evaluate(QUICK)
     await nodes.close()
 
 

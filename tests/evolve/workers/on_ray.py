@@ -8,15 +8,18 @@ import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import AsyncMock
 
+import psutil
 import pytest
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from evaluators.jobs import Job
+from evaluators.jobs import Evaluation, Job
 from evolve import Problem, Result
 from evolve.errors import UsageError
 from evolve.models.types import ChatRequest, Endpoint
+from evolve.workers.cluster.member import NodeHandle
 from tests.support.cluster import HEAD, PublicServer, wait_until
 from tests.support.harness import write_problem
 
@@ -127,6 +130,19 @@ def test_another_job_gets_every_cpu_in_turn_from_a_run_that_never_pauses(rig, fr
     assert set(scores) == {101}
 
 
+def test_a_node_is_sent_work_ahead_only_while_its_evaluations_are_quick(rig, free):
+    async def has_room_when_full(durations):
+        handle = NodeHandle(ray.nodes()[0], rig.workers._posting())
+        handle._end.ask = AsyncMock(side_effect=[Evaluation("ok", seconds=s) for s in durations])
+        for _ in durations:
+            await handle.evaluate(Job(), ahead=False)
+        handle.evaluating = handle.slots
+        return handle.has_room
+
+    histories = ([0.001], [0.001] * 20, [0.001] * 20 + [1])
+    assert [asyncio.run(has_room_when_full(each)) for each in histories] == [False, True, False]
+
+
 def test_work_sent_ahead_does_not_stay_behind_a_slow_program(rig, capsys):
     async def scenario():
         quick, slow = rig.job("return 1"), rig.job("import time", "time.sleep(55)")
@@ -143,6 +159,19 @@ def test_work_sent_ahead_does_not_stay_behind_a_slow_program(rig, capsys):
     assert [result.score for result in results] == [101] * 12
     assert len({result.node for result in results}) == 1
     assert "other jobs" not in capsys.readouterr().out
+
+
+def test_an_evaluation_whose_reservation_is_killed_is_scored_all_the_same(rig, free):
+    def holders():
+        found = psutil.process_iter(["cmdline"])
+        return [p for p in found if "ray::_hold_resources" in str(p.info["cmdline"])]
+
+    wait_until(lambda: free("CPU") == 3 and not holders())
+    job = rig.job("import time", "time.sleep(3)", "return 1")
+    results = in_background(rig, [rig.workers.evaluate(job) for _ in range(3)])
+    (holder,) = wait_until(holders)
+    holder.kill()
+    assert [result.score for result in results.result(60)] == [101] * 3
 
 
 def test_a_program_that_always_loses_its_worker_is_given_up(tmp_path, start_workers):

@@ -205,6 +205,12 @@ def test_a_head_alone_asks_for_nodes_and_idle_ones_are_left():
         for _ in range(2):
             read_until(script.stdout, "a node is wanted")
             cluster.add_node()
+        read_until(script.stdout, "end the nodes")
+        for host in cluster.hosts[1:]:
+            for process in host.processes():
+                with suppress(psutil.NoSuchProcess):
+                    if process.name() == "raylet":
+                        process.terminate()
         done = finished(script)
     assert done.returncode == 0, done.stderr
 
