@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from evolve.syntax import prose
+from evolve.syntax.memo import Memo
 
 # Literals, and the globals that usually stand for them.
 CONSTANT = "constant"
@@ -48,18 +49,10 @@ class Expressions:
             else:
                 self.labels[variable] = label
 
-    def note(self, label: str, parts: list[str]) -> str:
-        """Adds the features of an operation on `parts`, and returns its label."""
-        features = self.features
-        if label in _COMMUTATIVE:
-            parts.sort()
-            for part in parts:
-                features.append(f"{label}>{part}")
-        else:
-            for at, part in enumerate(parts):
-                features.append(f"{label}{at}>{part}")
-        features.append(f"{label}({','.join(parts)})")
-        return label
+    def note(self, *operation: str) -> str:
+        """Adds the features of an operation, which is a label and its parts. Returns the label."""
+        self.features += _FEATURES[operation]
+        return operation[0]
 
     def bind(self, target: Any, label: str) -> list[str] | None:
         """The names that a target binds; None if it stores into an object."""
@@ -71,7 +64,7 @@ class Expressions:
             return None if None in parts else [name for part in parts for name in part or ()]
         if type(target) is ast.Starred:
             return self.bind(target.value, "item")
-        self.note("store", [self.label(target), label])
+        self.note("store", self.label(target), label)
         return None
 
     def label(self, node: Any) -> str:
@@ -93,20 +86,20 @@ class Expressions:
             return left
         if left == CONSTANT and operator in ("Add", "Mult"):
             return right
-        return self.note(operator, [left, right])
+        return self.note(operator, left, right)
 
     def _unary(self, node: Any) -> str:
         operand = self.label(node.operand)
-        return operand if operand == CONSTANT else self.note(type(node.op).__name__, [operand])
+        return operand if operand == CONSTANT else self.note(type(node.op).__name__, operand)
 
     def _logical(self, node: Any) -> str:
-        return self.note(type(node.op).__name__, [self.label(each) for each in node.values])
+        return self.note(type(node.op).__name__, *[self.label(each) for each in node.values])
 
     def _comparison(self, node: Any) -> str:
         parts = [self.label(each) for each in (node.left, *node.comparators)]
         operator = type(node.ops[0]).__name__
         operator = _COMPARISONS.get(operator, operator)
-        return self.note("Lt", parts[::-1]) if operator == "Gt" else self.note(operator, parts)
+        return self.note("Lt", *parts[::-1]) if operator == "Gt" else self.note(operator, *parts)
 
     def _call(self, node: Any) -> str:
         """`math.exp`, `np.exp` and `exp` are one function."""
@@ -121,27 +114,28 @@ class Expressions:
             self.reads.append(name)
         parts = [] if receiver == CONSTANT else [receiver]
         parts += [self.label(each) for each in node.args]
-        parts += [self.label(each.value) for each in node.keywords]
-        return self.note(f"{name}()" if known else "call", parts)
+        if node.keywords:
+            parts += [self.label(each.value) for each in node.keywords]
+        return self.note(f"{name}()" if known else "call", *parts)
 
     def _attribute(self, node: Any) -> str:
         owner = self.label(node.value)
         if node.attr in self.own:
             self.reads.append(node.attr)
             return "field"
-        return owner if owner == CONSTANT else self.note(f".{node.attr}", [owner])
+        return owner if owner == CONSTANT else self.note(f".{node.attr}", owner)
 
     def _comprehension(self, node: Any) -> str:
         mark = self.mark()
         for loop in node.generators:
-            self.note("For", [self.label(loop.iter)])
+            self.note("For", self.label(loop.iter))
             self.bind(loop.target, "item")
             for condition in loop.ifs:
-                self.note("If", [self.label(condition)])
+                self.note("If", self.label(condition))
         results = [node.key, node.value] if type(node) is ast.DictComp else [node.elt]
         parts = [self.label(each) for each in results]
         self.undo(mark)
-        return self.note("each", parts)
+        return self.note("each", *parts)
 
     def _lambda(self, node: Any) -> str:
         mark = self.mark()
@@ -149,7 +143,7 @@ class Expressions:
             self.name(argument.arg, "item")
         body = self.label(node.body)
         self.undo(mark)
-        return self.note("Lambda", [body])
+        return self.note("Lambda", body)
 
     def _named(self, node: Any) -> str:
         self.name(node.target.id, label := self.label(node.value))
@@ -159,9 +153,21 @@ class Expressions:
         children = (each for each in ast.iter_child_nodes(node) if each._fields)
         parts = [self.label(each) for each in children]
         # A table of constants is the same table at any length.
-        return self.note(type(node).__name__, parts if set(parts) - {CONSTANT} else [])
+        return self.note(type(node).__name__, *(parts if set(parts) - {CONSTANT} else ()))
 
 
+def _features(operation: tuple[str, ...]) -> list[str]:
+    label, *parts = operation
+    if label in _COMMUTATIVE:
+        parts.sort()
+        found = [f"{label}>{part}" for part in parts]
+    else:
+        found = [f"{label}{at}>{part}" for at, part in enumerate(parts)]
+    return [*found, f"{label}({','.join(parts)})"]
+
+
+# Programs share most of their operations, and a string that was seen before need not be hashed.
+_FEATURES = Memo(_features, lambda operation: sum(100 + 3 * len(each) for each in operation))
 _RULES = {
     ast.BinOp: Expressions._arithmetic,
     ast.UnaryOp: Expressions._unary,

@@ -3,17 +3,17 @@
 import ast
 import operator
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from itertools import chain
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from evolve.syntax.expressions import Expressions
 
-_EXITS = (ast.Return, ast.Raise, ast.Break, ast.Continue)
-_IDLE = (ast.Pass, ast.Import)
-_HEADS = ("test", "iter", "value", "subject")
-_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_EXITS = {ast.Return, ast.Raise, ast.Break, ast.Continue}
+_IDLE = {ast.Pass, ast.Import}
+_TESTED = {ast.If, ast.While}
+_LOOPS = {ast.For, ast.While}
+_MANAGED = {ast.With, ast.AsyncWith}
+_SHARING = {ast.Global, ast.Nonlocal}
 _FRESH = ("List", "Dict", "Set", "set()", "list()", "dict()")
 _FILLING = ("append", "add", "extend", "update")
 _TESTS: dict[type, Callable[[Any, Any], bool]] = {
@@ -22,18 +22,26 @@ _TESTS: dict[type, Callable[[Any, Any], bool]] = {
 Scope = dict[str, list["Statement"]]
 
 
+def _fields_among(*wanted: str) -> dict[type, list[str]]:
+    kinds = ast.stmt.__subclasses__()
+    return {kind: [name for name in wanted if name in kind._fields] for kind in kinds}
+
+
+_HEADS_OF = _fields_among("test", "iter", "value", "subject")
+_BLOCKS_OF = _fields_among("body", "orelse", "finalbody", "handlers", "cases")
+
+
 @dataclass(eq=False, slots=True)
 class Statement:
     """`scopes` are those of the functions around it, the innermost first."""
 
     scopes: tuple[Scope, ...]
-    needs: list["Statement"] = field(default_factory=list)
-    reads: list[str] = field(default_factory=list)
-    features: list[str] = field(default_factory=list)
+    needs: list["Statement"]
+    reads: list[str]
+    features: list[str]
 
 
-@dataclass(frozen=True)
-class Fragments:
+class Fragments(NamedTuple):
     """What some top-level code does when it is run, and what it defines."""
 
     effects: Statement
@@ -42,7 +50,7 @@ class Fragments:
 
 def fragments_of(tree: ast.Module, lines: Collection[int], own: Collection[str]) -> Fragments:
     """The graph of the statements on `lines`."""
-    fragments = Fragments(Statement(()), {})
+    fragments = Fragments(Statement((), [], [], []), {})
     _Walk(fragments, lines, own).block(tree.body, fragments.effects)
     return fragments
 
@@ -54,32 +62,34 @@ def live_features(parts: Sequence[Fragments], entries: Collection[str]) -> list[
         for name, statements in part.definitions.items():
             defined.setdefault(name, []).extend(statements)
     wanted = [name for name in defined if name in entries] or list(defined)
-    start = Statement((), [part.effects for part in parts], wanted)
-    return list(chain.from_iterable(each.features for each in _needed(start, defined)[0]))
+    start = Statement((), [part.effects for part in parts], wanted, [])
+    return _follow(start, defined)[0]
 
 
-def _needed(start: Statement, defined: Scope) -> tuple[list[Statement], set[str]]:
-    """The statements that `start` needs, itself first, and the names that no scope defines."""
-    queue, live, undefined = [start], {start}, set()
-    # A name's statements are followed once, however many others read it.
-    followed: set[int] = set()
+def _follow(start: Statement, defined: Scope) -> tuple[list[str], set[str]]:
+    """The features of all that `start` needs, and the global names that they read.
+
+    It uses up the scopes, so that a name's statements are followed once, however many read it.
+    """
+    queue, live = [start], set()
+    features: list[str] = []
+    outer = set()
     for statement in queue:
-        needs = statement.needs.copy()
-        scopes = (*statement.scopes, defined)
+        if statement in live:
+            continue
+        live.add(statement)
+        features += statement.features
+        queue += statement.needs
         for name in statement.reads:
-            for scope in scopes:
+            for scope in statement.scopes:
                 if name in scope:
-                    if id(scope[name]) not in followed:
-                        followed.add(id(scope[name]))
-                        needs += scope[name]
+                    queue += scope[name]
+                    scope[name].clear()
                     break
             else:
-                undefined.add(name)
-        for needed in needs:
-            if needed not in live:
-                live.add(needed)
-                queue.append(needed)
-    return queue, undefined
+                outer.add(name)
+                queue += defined.pop(name, ())
+    return features, outer
 
 
 def _fold(definition: Statement) -> None:
@@ -88,9 +98,8 @@ def _fold(definition: Statement) -> None:
     What is cached is then small, and quick to follow.
     """
     control = definition.needs.pop(0)
-    live, undefined = _needed(definition, {})
-    definition.features = list(chain.from_iterable(each.features for each in live))
-    definition.needs, definition.reads = [control], list(undefined)
+    definition.features, outer = _follow(definition, {})
+    definition.needs, definition.reads = [control], list(outer)
 
 
 class _Walk:
@@ -103,20 +112,22 @@ class _Walk:
         self._in_class = False
 
     def block(self, nodes: Sequence[Any], control: Statement) -> None:
+        see, shared = self._see, self._shared
+        scope = self._scopes[0] if self._scopes else self._top.definitions
         for node in _reachable(nodes):
-            if type(node) in (ast.Global, ast.Nonlocal):
-                self._shared.update(node.names)
+            kind = type(node)
+            if kind in _SHARING:
+                shared.update(node.names)
                 continue
             statement = Statement(self._scopes, [control], [], [])
-            self._see.reads = statement.reads
-            self._see.features = statement.features if node.lineno in self._lines else []
-            names = _RULES.get(type(node), _Walk._compound)(self, node, statement)
+            see.reads = statement.reads
+            see.features = statement.features if node.lineno in self._lines else []
+            names = _RULES.get(kind, _Walk._compound)(self, node, statement)
             # Methods are reached through attributes, perhaps by a library.
-            if names is None or self._in_class or not self._shared.isdisjoint(names):
+            if names is None or self._in_class or (shared and not shared.isdisjoint(names)):
                 self._owner.needs.append(statement)
-            scope = self._scopes[0] if self._scopes else self._top.definitions
             for name in names or ():
-                if name not in self._shared:
+                if name not in shared:
                     scope.setdefault(name, []).append(statement)
 
     # Each rule returns the names that its statement defines, or None if it has another effect.
@@ -124,11 +135,14 @@ class _Walk:
     def _assignment(self, node: Any, statement: Statement) -> list[str] | None:
         if node.value is None:
             return []
-        targets, see = getattr(node, "targets", None) or [node.target], self._see
+        see, kind = self._see, type(node)
         label = see.label(node.value)
-        if type(node) is ast.AugAssign:
-            label = see.note(type(node.op).__name__, [see.label(node.target), label])
-        bound = [see.bind(target, label) or self._filled(target) for target in targets]
+        if kind is ast.AugAssign:
+            label = see.note(type(node.op).__name__, see.label(node.target), label)
+        if kind is not ast.Assign or len(node.targets) == 1:
+            target = node.targets[0] if kind is ast.Assign else node.target
+            return see.bind(target, label) or self._filled(target)
+        bound = [see.bind(target, label) or self._filled(target) for target in node.targets]
         return None if None in bound else [name for names in bound for name in names or ()]
 
     def _expression(self, node: Any, statement: Statement) -> list[str] | None:
@@ -149,7 +163,7 @@ class _Walk:
     def _definition(self, node: Any, statement: Statement) -> list[str] | None:
         see = self._see
         for each in (*node.decorator_list, *getattr(node, "bases", ())):
-            see.note("uses", [see.label(each)])
+            see.note("uses", see.label(each))
         outer = self._scopes, self._shared, self._owner, self._in_class
         mark = see.mark()
         if hasattr(node, "args"):
@@ -174,17 +188,20 @@ class _Walk:
 
     def _compound(self, node: Any, statement: Statement) -> list[str] | None:
         """One with blocks matters only through the statements in them."""
-        see, blocks = self._see, _blocks(node)
-        if type(node) in (ast.For, ast.While):
+        see, kind, blocks = self._see, type(node), _blocks(node)
+        if kind in _LOOPS:
             # What a loop changes no longer holds its first value.
             for name in _assigned(node.body):
                 if name in see.labels:
                     see.name(name, "state")
-        heads = [getattr(node, name) for name in _common(node._fields, _HEADS)]
-        for item in getattr(node, "items", ()):
-            heads.append(item.context_expr)
-        see.note(type(node).__name__, [see.label(each) for each in heads if each])
-        if hasattr(node, "iter"):
+        heads = []
+        for name in _HEADS_OF[kind]:
+            if head := getattr(node, name):
+                heads.append(see.label(head))
+        if kind in _MANAGED:
+            heads += [see.label(item.context_expr) for item in node.items]
+        see.note(kind.__name__, *heads)
+        if "iter" in kind._fields:
             see.bind(node.target, "item")
         for block in blocks:
             self.block(block, statement)
@@ -199,14 +216,9 @@ _RULES = {
 }
 
 
-@cache
-def _common(fields: tuple[str, ...], wanted: tuple[str, ...]) -> list[str]:
-    return [name for name in wanted if name in fields]
-
-
 def _blocks(node: Any) -> list[list[ast.stmt]]:
     blocks = []
-    for name in _common(node._fields, _BLOCKS):
+    for name in _BLOCKS_OF[type(node)]:
         if name in ("handlers", "cases"):
             blocks += [clause.body for clause in getattr(node, name)]
         elif block := getattr(node, name):
@@ -227,7 +239,7 @@ def _assigned(nodes: Sequence[Any]) -> Iterator[str]:
 def _reachable(nodes: Sequence[Any]) -> Iterator[Any]:
     for node in nodes:
         kind = type(node)
-        truth = _truth(node.test) if kind in (ast.If, ast.While) else None
+        truth = _truth(node.test) if kind in _TESTED else None
         if truth is False or (truth and kind is ast.If):
             yield from _reachable(node.body if truth else node.orelse)
         elif kind not in _IDLE and not (kind is ast.Expr and type(node.value) is ast.Constant):
@@ -243,7 +255,8 @@ def _truth(test: Any) -> bool | None:
     if type(test) is ast.BoolOp and type(test.op) is ast.And:
         return False if False in map(_truth, test.values) else None
     if type(test) is ast.Compare and len(test.ops) == 1 and type(test.ops[0]) in _TESTS:
-        sides = [getattr(side, "value", None) for side in (test.left, *test.comparators)]
-        if all(type(side) in (int, float) for side in sides):
-            return _TESTS[type(test.ops[0])](*sides)
+        left = getattr(test.left, "value", None)
+        right = getattr(test.comparators[0], "value", None)
+        if type(left) in (int, float) and type(right) in (int, float):
+            return _TESTS[type(test.ops[0])](left, right)
     return None

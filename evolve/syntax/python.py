@@ -5,21 +5,25 @@ import re
 import warnings
 from bisect import bisect_right
 from collections.abc import Iterator, Set
-from dataclasses import dataclass
 from functools import lru_cache
-from operator import itemgetter
-from typing import Any
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 from evolve.syntax.fragments import Fragments, fragments_of
 
-_OPENING = re.compile(r"^(?:@|def |class |async def )", re.MULTILINE)
+# A search for a newline is far quicker than one for `^`.
+_BEFORE_AN_OPENING = re.compile(r"\n(?=@|def |class |async def )")
 _DEFINED = re.compile(r"(?:def |class |self\.)(\w+)")
 _WORD = re.compile(r"\w+")
-# The name and fields of each kind of node, which are slow to look up on the class.
+_KINDS = [
+    kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)
+]
+_BARE = {kind: kind.__name__ for kind in _KINDS if not kind._fields}
+# The name of each other kind of node and a getter of its fields, which gives several as a tuple.
 _SHAPES = {
-    kind: (kind.__name__, kind._fields)
-    for kind in vars(ast).values()
-    if isinstance(kind, type) and issubclass(kind, ast.AST) and kind is not ast.Constant
+    kind: (kind.__name__, attrgetter(*kind._fields), len(kind._fields) > 1)
+    for kind in _KINDS
+    if kind._fields and kind is not ast.Constant
 }
 _CACHED_CHARACTERS = 20_000
 _CACHED_PIECES = 512
@@ -27,8 +31,7 @@ _CACHED_PIECES = 512
 Spans = tuple[tuple[int, int], ...]
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """`fragments` is None for code nested too deeply to follow."""
 
     canonical: str
@@ -37,10 +40,13 @@ class Piece:
 
 def parse_python(text: str) -> ast.Module | None:
     """The syntax tree of a text, or None if it is not Python."""
+    with warnings.catch_warnings(action="ignore"):
+        return _parse(text)
+
+
+def _parse(text: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(text)
+        return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -48,28 +54,30 @@ def parse_python(text: str) -> ast.Module | None:
 def canonical(tree: ast.Module, docstrings: bool = False) -> str:
     """Equal for two programs exactly when they differ only in comments, docstrings and layout."""
     parts: list[str] = []
-    stack: list[Any] = [node for node in tree.body[::-1] if docstrings or not _is_docstring(node)]
+    stack: list[Any] = tree.body[::-1] if docstrings else _undocumented(tree.body)[::-1]
     while stack:
         node = stack.pop()
         kind = type(node)
-        if kind is ast.Name:
+        if kind in _BARE:
+            parts.append(_BARE[kind])
+        elif kind is ast.Name:
             parts.append(f"${node.id}")
         elif kind in _SHAPES:
-            name, fields = _SHAPES[kind]
+            name, fields, several = _SHAPES[kind]
             parts.append(name)
-            for field in fields:
-                stack.append(getattr(node, field))
+            stack += fields(node) if several else (fields(node),)
+        elif kind is list:
+            if node and not docstrings and isinstance(node[0], ast.stmt):
+                node = _undocumented(node)
+            parts.append(str(len(node)))
+            stack += node
         elif kind is ast.Constant:
             # `repr` refuses integers of over 4,300 digits.
             parts.append(hex(node.value) if type(node.value) is int else f"={node.value!r}")
-        elif kind is list:
-            if node and not docstrings and isinstance(node[0], ast.stmt):
-                node = [item for item in node if not _is_docstring(item)]
-            parts.append(str(len(node)))
-            stack += node
         else:
             parts.append(repr(node))
-    return "\0".join([*parts, ""])
+    parts.append("")
+    return "\0".join(parts)
 
 
 def own_names(text: str) -> set[str]:
@@ -79,26 +87,36 @@ def own_names(text: str) -> set[str]:
 
 def read(text: str, spans: Spans, own: Set[str], docstrings: bool) -> list[Piece] | None:
     """None if the text is not Python. Only lines within `spans` give features."""
-
-    def piece(chunk: str, line: int) -> Piece | None:
-        within = _within(spans, line, line + chunk.count("\n") + 2)
-        if len(chunk) >= _CACHED_CHARACTERS:
-            return _piece(chunk, within, own, docstrings)
-        # Only the names that it mentions, so that renaming elsewhere does not miss the cache.
-        return _cached_piece(chunk, within, _words(chunk) & own, docstrings)
-
     pieces = []
-    for chunk in _chunks(text):
-        if not (found := piece(*chunk)):
-            # A cut inside a string leaves a chunk that does not parse.
-            whole = piece(text, 0)
-            return [whole] if whole else None
-        pieces.append(found)
+    with warnings.catch_warnings(action="ignore"):
+        for chunk, within in _chunks(text, spans):
+            if not (piece := _recalled(chunk, within, own, docstrings)):
+                # A cut inside a string leaves a chunk that does not parse.
+                whole = _recalled(text, _within(spans, 0, text.count("\n") + 2), own, docstrings)
+                return [whole] if whole else None
+            pieces.append(piece)
     return pieces
+
+
+def _chunks(text: str, spans: Spans) -> Iterator[tuple[str, Spans]]:
+    """The text cut before each top-level definition, with the parts of `spans` in each chunk."""
+    start = line = 0
+    decorated = text.startswith("@")
+    for found in _BEFORE_AN_OPENING.finditer(text):
+        cut = found.end()
+        if not decorated:
+            chunk = text[start:cut]
+            end = line + chunk.count("\n")
+            yield chunk, _within(spans, line, end + 2)
+            start, line = cut, end
+        decorated = text[cut] == "@"
+    yield text[start:], _within(spans, line, line + text.count("\n", start) + 2)
 
 
 def _within(spans: Spans, line: int, end: int) -> Spans:
     """The parts of `spans` after `line` and before `end`, counted from `line`."""
+    if spans and spans[0][0] <= line + 1 and end <= spans[0][1]:
+        return ((1, end - line),)
     found = []
     for at in range(bisect_right(spans, line + 1, key=itemgetter(1)), len(spans)):
         start, stop = spans[at]
@@ -108,26 +126,20 @@ def _within(spans: Spans, line: int, end: int) -> Spans:
     return tuple(found)
 
 
+def _recalled(text: str, spans: Spans, own: Set[str], docstrings: bool) -> Piece | None:
+    if len(text) >= _CACHED_CHARACTERS:
+        return _piece(text, spans, own, docstrings)
+    # Only the names that it mentions, so that renaming elsewhere does not miss the cache.
+    return _cached_piece(text, spans, _words(text) & own, docstrings)
+
+
 @lru_cache(maxsize=_CACHED_PIECES)
 def _words(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text))
 
 
-def _chunks(text: str) -> Iterator[tuple[str, int]]:
-    """Each with the number of lines before it."""
-    start = line = 0
-    decorated = False
-    for found in _OPENING.finditer(text):
-        if not decorated:
-            yield text[start : found.start()], line
-            line += text.count("\n", start, found.start())
-            start = found.start()
-        decorated = found[0] == "@"
-    yield text[start:], line
-
-
 def _piece(text: str, spans: Spans, own: Set[str], docstrings: bool) -> Piece | None:
-    tree = parse_python(text)
+    tree = _parse(text)
     if tree is None:
         return None
     lines = {line for span in spans for line in range(*span)}
@@ -141,5 +153,7 @@ def _piece(text: str, spans: Spans, own: Set[str], docstrings: bool) -> Piece | 
 _cached_piece = lru_cache(maxsize=_CACHED_PIECES)(_piece)
 
 
-def _is_docstring(node: object) -> bool:
-    return type(node) is ast.Expr and type(node.value) is ast.Constant
+def _undocumented(block: list[Any]) -> list[Any]:
+    return [
+        node for node in block if type(node) is not ast.Expr or type(node.value) is not ast.Constant
+    ]

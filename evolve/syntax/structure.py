@@ -4,6 +4,7 @@ import gc
 import hashlib
 import re
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from evolve.syntax import prose, python, tokens
 from evolve.syntax.fragments import Fragments, live_features
+from evolve.syntax.memo import Memo
 from evolve.syntax.regions import Layout, evolvable
 from evolve.syntax.substance import substance
 
@@ -63,8 +65,8 @@ def _uncollected() -> Iterator[None]:
 def analyse(files: Mapping[str, str], entries: Collection[str] = ()) -> Structure:
     """`entries` are the names that an evaluator may call; other definitions count only if used."""
     digest, features, live = _read(files, entries)
-    signature = _min_hash(_hashed(features + live))
-    return Structure(digest, signature, _hashed(features + substance(live)))
+    signature = _min_hash(_hashed(_sum(features, live)))
+    return Structure(digest, signature, _hashed(_sum(features, substance(live))))
 
 
 def as_change(
@@ -78,17 +80,20 @@ def as_change(
     _, features, live = _read({path: files[path] for path in paths}, entries)
     _, old_features, old_live = _read({path: seed[path] for path in paths if path in seed}, entries)
     after, before = features + live, old_features + old_live
-    taken = [f"-{feature}" for feature in _less(before, after)]
-    added = _less(features + substance(live), old_features + substance(old_live))
-    return Structure(whole.digest, _min_hash(_hashed(_less(after, before) + taken)), _hashed(added))
+    taken = Counter({f"-{feature}": count for feature, count in (before - after).items()})
+    added = Counter(_sum(features, substance(live)))
+    added -= Counter(_sum(old_features, substance(old_live)))
+    return Structure(whole.digest, _min_hash(_hashed(after - before + taken)), _hashed(added))
 
 
-def _less(features: list[str], others: list[str]) -> list[str]:
-    return list((Counter(features) - Counter(others)).elements())
+def _sum(features: Counter[str], others: Mapping[str, int]) -> Mapping[str, int]:
+    return features + Counter(others) if features else others
 
 
 @_uncollected()
-def _read(files: Mapping[str, str], entries: Collection[str]) -> tuple[str, list[str], list[str]]:
+def _read(
+    files: Mapping[str, str], entries: Collection[str]
+) -> tuple[str, Counter[str], Counter[str]]:
     """A program's digest, the features of its other files, and those of its live Python."""
     sources = [text for path, text in files.items() if path.endswith(".py")]
     own = {name for text in sources for name in python.own_names(text)}
@@ -106,7 +111,7 @@ def _read(files: Mapping[str, str], entries: Collection[str]) -> tuple[str, list
             canonical, found = _read_tokens(path, text, entries)
             features += found
         identity.update(f"{path}\0{len(canonical)}\0{canonical}".encode("utf-8", "surrogatepass"))
-    return identity.hexdigest(), features, live_features(fragments, entries)
+    return identity.hexdigest(), Counter(features), Counter(live_features(fragments, entries))
 
 
 def _read_tokens(path: str, text: str, entries: Collection[str]) -> tuple[str, list[str]]:
@@ -128,18 +133,18 @@ def _spans(text: str) -> python.Spans:
     return tuple(spans)
 
 
-def _hashed(features: list[str]) -> Features:
-    hashes = np.array(
-        [
-            zlib.crc32(feature.encode("utf-8", "replace"), repeat)
-            for feature, count in Counter(features).items()
-            # Repeats count on a log scale, so that boilerplate does not drown the idea.
-            for repeat in range(count.bit_length())
-        ]
-        or [0],
-        dtype=np.uint32,
-    )
-    return np.sort(hashes)
+def _hashed(counts: Mapping[str, int]) -> Features:
+    packed = b"".join(map(_HASHES.__getitem__, counts.items())) or bytes(4)
+    return np.sort(np.frombuffer(packed, np.uint32))
+
+
+def _packed_hashes(counted: tuple[str, int]) -> bytes:
+    """Repeats count on a log scale, so that boilerplate does not drown the idea."""
+    data, repeats = counted[0].encode("utf-8", "replace"), counted[1].bit_length()
+    return array("I", [zlib.crc32(data, repeat) for repeat in range(repeats)]).tobytes()
+
+
+_HASHES = Memo(_packed_hashes, lambda counted: len(counted[0]))
 
 
 def _min_hash(hashes: Features) -> bytes:

@@ -1,7 +1,9 @@
 """Telling what a Python program computes from the plumbing around it."""
 
 import re
-from functools import lru_cache
+from collections.abc import Mapping
+
+from evolve.syntax.memo import Memo
 
 # Features, as `Expressions` spells them, that pass values on, guard them or put them into words.
 # The tests and arithmetic inside such statements are features of their own.
@@ -11,17 +13,16 @@ _PLUMBING = re.compile(
 )
 
 
-def substance(features: list[str]) -> list[str]:
+def substance(counts: Mapping[str, int]) -> Mapping[str, int]:
     """The features that are not plumbing, or all of them if nothing else is left.
 
     The words of long strings count only where they are most of the program, as in a prompt.
     """
-    words = [feature for feature in features if "(" not in feature and ">" not in feature]
-    ignored = set(words) if 2 * len(words) < len(features) else set()
-    kept = [each for each in features if each not in ignored and not _is_plumbing(each)]
-    return kept or features
+    words = sum([count for each, count in counts.items() if "(" not in each and ">" not in each])
+    kept = {each: count for each, count in counts.items() if not _IS_PLUMBING[each]}
+    if 0 < 2 * words < sum(counts.values()):
+        kept = {each: count for each, count in kept.items() if "(" in each or ">" in each}
+    return kept or counts
 
 
-@lru_cache(maxsize=2**14)
-def _is_plumbing(feature: str) -> bool:
-    return bool(_PLUMBING.search(feature))
+_IS_PLUMBING: Memo[str, bool] = Memo(lambda feature: bool(_PLUMBING.search(feature)), len)
