@@ -6,7 +6,7 @@ import re
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -36,6 +36,14 @@ class Structure:
     digest: str
     signature: bytes
     features: Features = field(compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[Callable[..., "Structure"], tuple[str, bytes, bytes]]:
+        # An array takes several times as long to pickle as its bytes do.
+        return _unpickled, (self.digest, self.signature, self.features.tobytes())
+
+
+def _unpickled(digest: str, signature: bytes, features: bytes) -> Structure:
+    return Structure(digest, signature, np.frombuffer(features, np.uint32))
 
 
 def entry_points(seeds: Iterable[Mapping[str, str]]) -> set[str]:

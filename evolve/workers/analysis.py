@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from evaluators.cores import cores
-from evolve.syntax.regions import EditError
 from evolve.syntax.structure import Structure, analyse
 from evolve.workers.link import Link
 
@@ -22,7 +21,7 @@ BACKLOG_CHARACTERS = 500_000
 _ROOT = Path(__file__).resolve().parents[2]
 _BOOT = (
     "import sys; sys.path.append(sys.argv[1]); "
-    "from evolve.workers.analysis import main; main(int(sys.argv[2]))"
+    "from evolve.workers.analysis_server import main; main(int(sys.argv[2]))"
 )
 
 
@@ -119,17 +118,3 @@ class _AnalysisProcess:
 
 def _size(files: Mapping[str, str]) -> int:
     return sum(map(len, files.values()))
-
-
-def main(channel: int) -> None:
-    """An analysis process, which serves the socket with this descriptor."""
-
-    async def serve() -> None:
-        link = await Link.over(socket.socket(fileno=channel))
-        async for files, entries in link.messages():
-            try:
-                link.send(analyse(files, entries))
-            except EditError as error:
-                link.send(error)
-
-    asyncio.run(serve())
