@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from evolve.proposers.polish.constants import number_in
+from evolve.proposers.polish.printing import printed
 from evolve.proposers.polish.source import Files, SourceFile, Span
 from evolve.syntax.regions import evolvable
 
@@ -19,13 +20,11 @@ _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Po
 
 @dataclass(frozen=True)
 class Term:
-    """A number-valued part of a formula, from `start` to `end` of its text.
+    """A number-valued part of a formula.
 
     `parts` are the texts of its operands, and `names` the variables that it reads.
     """
 
-    start: int
-    end: int
     text: str
     node: ast.expr
     parts: tuple[str, ...]
@@ -38,21 +37,26 @@ class Formula:
     """An expression that is returned, assigned or compared, with the `variables` it could read."""
 
     span: Span
-    text: str
     variables: tuple[str, ...]
     terms: tuple[Term, ...]
     compared: bool
 
     def with_term(self, term: Term, text: str) -> str:
         """The formula with `text` in place of one term."""
-        text = tidy(f"{self.text[: term.start]}({text}){self.text[term.end :]}")
+        text = printed(self.terms[0].node, {term.node: parsed(text)})
         # As the side of a comparison, a conditional would swallow the other side.
         return f"({text})" if self.compared and " if " in text else text
 
 
 def tidy(expression: str) -> str:
     """The expression on one line, with only the brackets that it needs."""
-    return ast.unparse(ast.parse(f"({expression})", mode="eval"))
+    return printed(parsed(expression))
+
+
+@lru_cache(maxsize=64)
+def parsed(expression: str) -> ast.expr:
+    """The tree of an expression. It is shared, so it must not be changed."""
+    return ast.parse(f"({expression})", mode="eval").body
 
 
 def is_short(files: Files) -> bool:
@@ -78,8 +82,8 @@ def _in_file(path: str, text: str) -> tuple[Formula, ...]:
                 span = file.span(root)
                 # A change to a marked formula would leave its range to the wrong number.
                 if file.may_change(span) and not file.marks(span) and _is_number(root, known):
-                    terms = tuple(_terms(file, root, span.start, known))
-                    found.append(Formula(span, terms[0].text, known, terms, root in compared))
+                    terms = tuple(_terms(file, root, known))
+                    found.append(Formula(span, known, terms, root in compared))
     return tuple(found)
 
 
@@ -151,15 +155,13 @@ def _operands(node: ast.expr) -> list[ast.expr]:
     return []
 
 
-def _terms(file: SourceFile, node: ast.expr, origin: int, variables: tuple[str, ...]) -> list[Term]:
+def _terms(file: SourceFile, node: ast.expr, variables: tuple[str, ...]) -> list[Term]:
     """The node itself first, then all the terms within it."""
     operands = [each for each in _operands(node) if _is_number(each, variables)]
-    within = [_terms(file, each, origin, variables) for each in operands]
+    within = [_terms(file, each, variables) for each in operands]
     span = file.span(node)
     text = file.text[span.start : span.end]
     term = Term(
-        start=span.start - origin,
-        end=span.end - origin,
         text=text,
         node=node,
         parts=tuple(terms[0].text for terms in within),

@@ -6,7 +6,8 @@ from random import Random
 
 from evolve.proposers.base import Proposal, Request
 from evolve.proposers.polish.constants import number_in
-from evolve.proposers.polish.formulas import Formula, Term, find_formulas, is_short, tidy
+from evolve.proposers.polish.formulas import Formula, Term, find_formulas, is_short, parsed, tidy
+from evolve.proposers.polish.printing import printed
 from evolve.proposers.polish.source import rewritten
 from pool_store.records import Candidate
 
@@ -158,18 +159,22 @@ class _Mutation:
 
 def _is_idle(text: str) -> bool:
     """Whether a new term computes with constants alone, or sets something against itself."""
-    match ast.parse(f"({text})", mode="eval").body:
+    match parsed(text):
         case ast.BinOp(left, ast.Mult(), right):
             return _are_numbers(left, right)
-        case ast.IfExp(_, left, right) if ast.dump(left) == ast.dump(right):
+        case ast.IfExp(_, left, right) if _are_alike(left, right):
             return True
         case (
             ast.BinOp(left, _, right)
             | ast.Call(_, [left, right])
             | ast.IfExp(ast.Compare(left, _, [right]))
         ):
-            return _are_numbers(left, right) or ast.dump(left) == ast.dump(right)
+            return _are_numbers(left, right) or _are_alike(left, right)
     return False
+
+
+def _are_alike(left: ast.expr, right: ast.expr) -> bool:
+    return type(left) is type(right) and printed(left) == printed(right)
 
 
 def _are_numbers(*nodes: ast.expr) -> bool:
