@@ -16,6 +16,8 @@ from evolve.workers.link import Link
 
 # Shorter programs are analysed sooner than they are sent.
 SHORT_CHARACTERS = 600
+# Programs up to this long are analysed in a tenth of the time that a process takes to start.
+_QUICK_CHARACTERS = 15_000
 # Another process starts when each has this much waiting. Few are better, since each has a cache.
 BACKLOG_CHARACTERS = 500_000
 _ROOT = Path(__file__).resolve().parents[2]
@@ -42,7 +44,11 @@ class AnalysisPool:
         if is_short(files):
             return analyse(files, entries)
         with suppress(OSError):
-            return await self._least_busy().analyse(files, entries)
+            first, process = not self._processes, self._least_busy()
+            # The first is the seed, for which the whole search waits.
+            if first and _size(files) < _QUICK_CHARACTERS:
+                return analyse(files, entries)
+            return await process.analyse(files, entries)
         # The process was killed, or none could start. A paid reply is not lost over that.
         return await asyncio.to_thread(analyse, files, entries)
 

@@ -36,6 +36,7 @@ def test_each_caller_gets_its_own_answer_from_another_process():
     async def use(pool):
         await pool.analyse(program(1), ())
         assert not processes()
+        await pool.analyse(program(40), ())
         with pytest.raises(EditError, match="without an END"):
             await pool.analyse({"p.py": "# EVOLVE-BLOCK-START\n" + programs[0]["p.py"]}, ())
         first, *others = (asyncio.create_task(pool.analyse(p, {"f0"})) for p in programs)
@@ -48,8 +49,20 @@ def test_each_caller_gets_its_own_answer_from_another_process():
     assert found == [(s.digest, s.signature) for s in (analyse(p, {"f0"}) for p in programs[1:])]
 
 
+def test_the_first_program_does_not_wait_for_the_process_that_it_starts():
+    async def use(pool):
+        asked = asyncio.create_task(pool.analyse(program(50), ()))
+        await asyncio.sleep(0)
+        assert asked.done() and len(processes()) == 1
+        return asked.result(), await pool.analyse(program(50), ())
+
+    here, there = with_pool(use)
+    assert here == there and here.features.tolist() == there.features.tolist()
+
+
 def test_a_killed_process_loses_nothing_and_is_replaced():
     async def use(pool):
+        await pool.analyse(program(40), ())
         asked = asyncio.create_task(pool.analyse(program(50), ()))
         await asyncio.sleep(0)
         processes()[0].kill()
