@@ -6,7 +6,7 @@ import re
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -31,19 +31,17 @@ Features = NDArray[np.uint32]
 
 @dataclass(frozen=True)
 class Structure:
-    """A program's identity, its signature, and the sorted hashes of what it computes."""
+    """A program's identity, its signature, and the packed hashes of what it computes."""
 
     digest: str
     signature: bytes
-    features: Features = field(compare=False, repr=False)
+    # Not an array, which is slow to make and to pickle, and which a free step never needs.
+    hashes: bytes = field(compare=False, repr=False)
 
-    def __reduce__(self) -> tuple[Callable[..., "Structure"], tuple[str, bytes, bytes]]:
-        # An array takes several times as long to pickle as its bytes do.
-        return _unpickled, (self.digest, self.signature, self.features.tobytes())
-
-
-def _unpickled(digest: str, signature: bytes, features: bytes) -> Structure:
-    return Structure(digest, signature, np.frombuffer(features, np.uint32))
+    @property
+    def features(self) -> Features:
+        """The hashes, sorted."""
+        return np.sort(np.frombuffer(self.hashes, np.uint32))
 
 
 def entry_points(seeds: Iterable[Mapping[str, str]]) -> set[str]:
@@ -141,9 +139,8 @@ def _spans(text: str) -> python.Spans:
     return tuple(spans)
 
 
-def _hashed(counts: Mapping[str, int]) -> Features:
-    packed = b"".join(map(_HASHES.__getitem__, counts.items())) or bytes(4)
-    return np.sort(np.frombuffer(packed, np.uint32))
+def _hashed(counts: Mapping[str, int]) -> bytes:
+    return b"".join(map(_HASHES.__getitem__, counts.items())) or bytes(4)
 
 
 def _packed_hashes(counted: tuple[str, int]) -> bytes:
@@ -155,14 +152,20 @@ def _packed_hashes(counted: tuple[str, int]) -> bytes:
 _HASHES = Memo(_packed_hashes, lambda counted: len(counted[0]))
 
 
-def _min_hash(hashes: Features) -> bytes:
+def _min_hash(packed: bytes) -> bytes:
     """One byte from each of 256 min-hashes: equal bytes estimate the share of equal features."""
-    least = np.full(SIGNATURE_BYTES, 2**32 - 1, dtype=np.uint32)
-    for start in range(0, len(hashes), _BLOCK):
-        mixed = hashes[start : start + _BLOCK, None] ^ _MASKS
-        mixed *= _MULTIPLIERS
-        least = np.minimum(least, mixed.min(axis=0))
+    hashes = np.frombuffer(packed, np.uint32)
+    least = _least(hashes[:_BLOCK])
+    for start in range(_BLOCK, len(hashes), _BLOCK):
+        np.minimum(least, _least(hashes[start : start + _BLOCK]), out=least)
     return (least ^ (least >> 8) ^ (least >> 16)).astype(np.uint8).tobytes()
+
+
+def _least(hashes: Features) -> Features:
+    mixed = hashes[:, None] ^ _MASKS
+    mixed *= _MULTIPLIERS
+    least: Features = np.minimum.reduce(mixed)
+    return least
 
 
 def as_vector(signature: bytes) -> NDArray[np.uint8]:
