@@ -118,6 +118,9 @@ class Agenda:
         self._running[turn.step.name, turn.parent.id] += 1
         left //= self._allowance.price(turn.parent)
         evaluations = max(1, min(left, turn.step.size(turn.parent)))
+        # Most turns are mutations, and copying a request takes a good part of one.
+        if evaluations == turn.request.evaluations:
+            return turn
         return replace(turn, request=replace(turn.request, evaluations=evaluations))
 
     def _note_gain(self, parent: Candidate | None, child: Candidate) -> None:

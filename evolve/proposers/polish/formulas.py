@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from evolve.proposers.polish.constants import number_in
 from evolve.proposers.polish.printing import printed
@@ -18,8 +19,7 @@ _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """A number-valued part of a formula.
 
     `parts` are the texts of its operands, and `names` the variables that it reads.
@@ -76,14 +76,12 @@ def _in_file(path: str, text: str) -> tuple[Formula, ...]:
     for function in file.tree.body if file.tree else ():
         if isinstance(function, ast.FunctionDef):
             variables = [a.arg for a in function.args.args if _holds_number(a, function)]
-            tests = (node for node in ast.walk(function) if isinstance(node, ast.Compare))
-            compared = {side for test in tests for side in (test.left, *test.comparators)}
-            for root, known in _roots(function.body, variables):
+            for root, known, compared in _roots(function.body, variables):
                 span = file.span(root)
                 # A change to a marked formula would leave its range to the wrong number.
                 if file.may_change(span) and not file.marks(span) and _is_number(root, known):
                     terms = tuple(_terms(file, root, known))
-                    found.append(Formula(span, known, terms, root in compared))
+                    found.append(Formula(span, known, terms, compared))
     return tuple(found)
 
 
@@ -105,20 +103,24 @@ def _holds_number(argument: ast.arg, function: ast.FunctionDef) -> bool:
     return True
 
 
-def _roots(body: list[ast.stmt], known: list[str]) -> Iterator[tuple[ast.expr, tuple[str, ...]]]:
+def _roots(
+    body: list[ast.stmt], known: list[str]
+) -> Iterator[tuple[ast.expr, tuple[str, ...], bool]]:
+    """Each with the variables known there, and whether it is a side of a comparison."""
     for statement in body:
         match statement:
             case ast.Return(ast.expr() as value) | ast.AugAssign(value=value):
-                yield value, tuple(known)
+                yield value, tuple(known), False
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
                 ast.Name(name), _, ast.expr() as value
             ):
-                yield value, tuple(known)
+                yield value, tuple(known), False
                 if name not in known and _is_number(value, tuple(known)):
                     known = [*known, name]
             case ast.If(test, block, other) | ast.For(_, test, block, other):
                 if isinstance(test, ast.Compare):
-                    yield from ((side, tuple(known)) for side in (test.left, *test.comparators))
+                    sides = (test.left, *test.comparators)
+                    yield from ((side, tuple(known), True) for side in sides)
                 yield from _roots(block, known)
                 yield from _roots(other, known)
 

@@ -57,13 +57,12 @@ class _Mutation:
             self.hoist: 1.5,
             self.borrow: 2,
         }
-        numbers = [each for each in self.formula.terms if number_in(each.node)]
         while True:
             change = self.random.choices(list(weights), list(weights.values()))[0]
             term = self.random.choice(self.formula.terms)
             if change in (self.grow, self.split) and self.random.random() < AROUND:
                 term = self.formula.terms[0]
-            elif change == self.bend and numbers:
+            elif change == self.bend and (numbers := self._numbers()):
                 term = self.random.choice(numbers)
             if (text := change(term)) and not _is_idle(text):
                 return term, text
@@ -129,6 +128,9 @@ class _Mutation:
 
     def borrow(self, term: Term) -> str | None:
         return self._borrowed(max(self.room, 0) + term.size)
+
+    def _numbers(self) -> list[Term]:
+        return [each for each in self.formula.terms if number_in(each.node)]
 
     def _joined(self, *sides: str) -> str:
         return self.random.choice(_BINARY).format(*(f"({s})" for s in self.random.sample(sides, 2)))
