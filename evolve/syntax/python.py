@@ -4,10 +4,11 @@ import ast
 import re
 import warnings
 from bisect import bisect_right
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 from evolve.syntax.fragments import Fragments, fragments_of
 
@@ -27,15 +28,29 @@ _SHAPES = {
 }
 _CACHED_CHARACTERS = 20_000
 _CACHED_PIECES = 512
+# Pieces are parsed this many at a time and then walked, which suits the processor's caches.
+_BATCH = 32
 # Half-open ranges of line numbers.
 Spans = tuple[tuple[int, int], ...]
 
 
-class Piece(NamedTuple):
-    """`fragments` is None for code nested too deeply to follow."""
+@dataclass(eq=False, slots=True)
+class Piece:
+    """Some top-level code, and what reading it gave.
 
-    canonical: str
-    fragments: Fragments | None
+    `fragments` stays None for code nested too deeply to follow.
+    """
+
+    text: str
+    spans: Spans
+    own: Set[str]
+    docstrings: bool
+    is_read: bool = False
+    canonical: str = ""
+    fragments: Fragments | None = None
+
+
+_cached_piece = lru_cache(maxsize=_CACHED_PIECES)(Piece)
 
 
 def parse_python(text: str) -> ast.Module | None:
@@ -87,15 +102,12 @@ def own_names(text: str) -> set[str]:
 
 def read(text: str, spans: Spans, own: Set[str], docstrings: bool) -> list[Piece] | None:
     """None if the text is not Python. Only lines within `spans` give features."""
-    pieces = []
-    with warnings.catch_warnings(action="ignore"):
-        for chunk, within in _chunks(text, spans):
-            if not (piece := _recalled(chunk, within, own, docstrings)):
-                # A cut inside a string leaves a chunk that does not parse.
-                whole = _recalled(text, _within(spans, 0, text.count("\n") + 2), own, docstrings)
-                return [whole] if whole else None
-            pieces.append(piece)
-    return pieces
+    pieces = [_piece(chunk, within, own, docstrings) for chunk, within in _chunks(text, spans)]
+    if _read_all(pieces):
+        return pieces
+    # A cut inside a string leaves a chunk that does not parse.
+    whole = [_piece(text, _within(spans, 0, text.count("\n") + 2), own, docstrings)]
+    return whole if _read_all(whole) else None
 
 
 def _chunks(text: str, spans: Spans) -> Iterator[tuple[str, Spans]]:
@@ -126,9 +138,9 @@ def _within(spans: Spans, line: int, end: int) -> Spans:
     return tuple(found)
 
 
-def _recalled(text: str, spans: Spans, own: Set[str], docstrings: bool) -> Piece | None:
+def _piece(text: str, spans: Spans, own: Set[str], docstrings: bool) -> Piece:
     if len(text) >= _CACHED_CHARACTERS:
-        return _piece(text, spans, own, docstrings)
+        return Piece(text, spans, own, docstrings)
     # Only the names that it mentions, so that renaming elsewhere does not miss the cache.
     return _cached_piece(text, spans, _words(text) & own, docstrings)
 
@@ -138,19 +150,32 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text))
 
 
-def _piece(text: str, spans: Spans, own: Set[str], docstrings: bool) -> Piece | None:
-    tree = _parse(text)
-    if tree is None:
-        return None
-    lines = {line for span in spans for line in range(*span)}
+def _read_all(pieces: Sequence[Piece]) -> bool:
+    """Reads those that are new. Returns whether all are Python."""
+    new = [piece for piece in pieces if not piece.is_read]
+    return all(_read_batch(new[at : at + _BATCH]) for at in range(0, len(new), _BATCH))
+
+
+def _read_batch(pieces: Sequence[Piece]) -> bool:
+    trees = {}
+    with warnings.catch_warnings(action="ignore"):
+        for piece in pieces:
+            if (tree := _parse(piece.text)) is None:
+                break
+            trees[piece] = tree
+    for piece, tree in trees.items():
+        piece.fragments = _fragments(piece, tree)
+    for piece, tree in trees.items():
+        piece.canonical, piece.is_read = canonical(tree, piece.docstrings), True
+    return all(piece.is_read for piece in pieces)
+
+
+def _fragments(piece: Piece, tree: ast.Module) -> Fragments | None:
+    lines = {line for span in piece.spans for line in range(*span)}
     try:
-        fragments = fragments_of(tree, lines, own)
+        return fragments_of(tree, lines, piece.own)
     except RecursionError:
-        fragments = None
-    return Piece(canonical(tree, docstrings), fragments)
-
-
-_cached_piece = lru_cache(maxsize=_CACHED_PIECES)(_piece)
+        return None
 
 
 def _undocumented(block: list[Any]) -> list[Any]:
