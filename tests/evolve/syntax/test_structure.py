@@ -255,3 +255,10 @@ def test_every_kind_of_python_statement_is_read():
         "        match v:\n            case [1, *r] if r: return {z: 1 for z in r}\n"
     )
     assert novelty("a.py", text, text.replace("{z: 1 for z in r}", "sum(r) / len(r)")) > 0
+
+
+def test_a_string_that_looks_like_definitions_can_come_after_many_real_ones():
+    functions = "".join(f"def f{n}(x):\n    return x * x + {n}\n" for n in range(70))
+    spread = functions + 'TEXT = """\ndef inside(): pass\n"""\n' + functions
+    escaped = functions + 'TEXT = "\\ndef inside(): pass\\n"\n' + functions
+    assert len({analyse({"p.py": text}).digest for text in (spread, escaped, spread)}) == 1
