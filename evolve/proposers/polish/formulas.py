@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from evolve.proposers.polish.constants import number_in
+from evolve.proposers.polish.printing import printed
 from evolve.proposers.polish.source import Files, SourceFile, Span
 from evolve.syntax.regions import evolvable
 
@@ -17,15 +19,12 @@ _VARIABLE = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
 
-@dataclass(frozen=True)
-class Term:
-    """A number-valued part of a formula, from `start` to `end` of its text.
+class Term(NamedTuple):
+    """A number-valued part of a formula.
 
     `parts` are the texts of its operands, and `names` the variables that it reads.
     """
 
-    start: int
-    end: int
     text: str
     node: ast.expr
     parts: tuple[str, ...]
@@ -38,21 +37,26 @@ class Formula:
     """An expression that is returned, assigned or compared, with the `variables` it could read."""
 
     span: Span
-    text: str
     variables: tuple[str, ...]
     terms: tuple[Term, ...]
     compared: bool
 
     def with_term(self, term: Term, text: str) -> str:
         """The formula with `text` in place of one term."""
-        text = tidy(f"{self.text[: term.start]}({text}){self.text[term.end :]}")
+        text = printed(self.terms[0].node, {term.node: parsed(text)})
         # As the side of a comparison, a conditional would swallow the other side.
         return f"({text})" if self.compared and " if " in text else text
 
 
 def tidy(expression: str) -> str:
     """The expression on one line, with only the brackets that it needs."""
-    return ast.unparse(ast.parse(f"({expression})", mode="eval"))
+    return printed(parsed(expression))
+
+
+@lru_cache(maxsize=64)
+def parsed(expression: str) -> ast.expr:
+    """The tree of an expression. It is shared, so it must not be changed."""
+    return ast.parse(f"({expression})", mode="eval").body
 
 
 def is_short(files: Files) -> bool:
@@ -72,14 +76,12 @@ def _in_file(path: str, text: str) -> tuple[Formula, ...]:
     for function in file.tree.body if file.tree else ():
         if isinstance(function, ast.FunctionDef):
             variables = [a.arg for a in function.args.args if _holds_number(a, function)]
-            tests = (node for node in ast.walk(function) if isinstance(node, ast.Compare))
-            compared = {side for test in tests for side in (test.left, *test.comparators)}
-            for root, known in _roots(function.body, variables):
+            for root, known, compared in _roots(function.body, variables):
                 span = file.span(root)
                 # A change to a marked formula would leave its range to the wrong number.
                 if file.may_change(span) and not file.marks(span) and _is_number(root, known):
-                    terms = tuple(_terms(file, root, span.start, known))
-                    found.append(Formula(span, terms[0].text, known, terms, root in compared))
+                    terms = tuple(_terms(file, root, known))
+                    found.append(Formula(span, known, terms, compared))
     return tuple(found)
 
 
@@ -101,20 +103,24 @@ def _holds_number(argument: ast.arg, function: ast.FunctionDef) -> bool:
     return True
 
 
-def _roots(body: list[ast.stmt], known: list[str]) -> Iterator[tuple[ast.expr, tuple[str, ...]]]:
+def _roots(
+    body: list[ast.stmt], known: list[str]
+) -> Iterator[tuple[ast.expr, tuple[str, ...], bool]]:
+    """Each with the variables known there, and whether it is a side of a comparison."""
     for statement in body:
         match statement:
             case ast.Return(ast.expr() as value) | ast.AugAssign(value=value):
-                yield value, tuple(known)
+                yield value, tuple(known), False
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
                 ast.Name(name), _, ast.expr() as value
             ):
-                yield value, tuple(known)
+                yield value, tuple(known), False
                 if name not in known and _is_number(value, tuple(known)):
                     known = [*known, name]
             case ast.If(test, block, other) | ast.For(_, test, block, other):
                 if isinstance(test, ast.Compare):
-                    yield from ((side, tuple(known)) for side in (test.left, *test.comparators))
+                    sides = (test.left, *test.comparators)
+                    yield from ((side, tuple(known), True) for side in sides)
                 yield from _roots(block, known)
                 yield from _roots(other, known)
 
@@ -151,15 +157,13 @@ def _operands(node: ast.expr) -> list[ast.expr]:
     return []
 
 
-def _terms(file: SourceFile, node: ast.expr, origin: int, variables: tuple[str, ...]) -> list[Term]:
+def _terms(file: SourceFile, node: ast.expr, variables: tuple[str, ...]) -> list[Term]:
     """The node itself first, then all the terms within it."""
     operands = [each for each in _operands(node) if _is_number(each, variables)]
-    within = [_terms(file, each, origin, variables) for each in operands]
+    within = [_terms(file, each, variables) for each in operands]
     span = file.span(node)
     text = file.text[span.start : span.end]
     term = Term(
-        start=span.start - origin,
-        end=span.end - origin,
         text=text,
         node=node,
         parts=tuple(terms[0].text for terms in within),

@@ -6,7 +6,8 @@ from random import Random
 
 from evolve.proposers.base import Proposal, Request
 from evolve.proposers.polish.constants import number_in
-from evolve.proposers.polish.formulas import Formula, Term, find_formulas, is_short, tidy
+from evolve.proposers.polish.formulas import Formula, Term, find_formulas, is_short, parsed, tidy
+from evolve.proposers.polish.printing import printed
 from evolve.proposers.polish.source import rewritten
 from pool_store.records import Candidate
 
@@ -56,13 +57,12 @@ class _Mutation:
             self.hoist: 1.5,
             self.borrow: 2,
         }
-        numbers = [each for each in self.formula.terms if number_in(each.node)]
         while True:
             change = self.random.choices(list(weights), list(weights.values()))[0]
             term = self.random.choice(self.formula.terms)
             if change in (self.grow, self.split) and self.random.random() < AROUND:
                 term = self.formula.terms[0]
-            elif change == self.bend and numbers:
+            elif change == self.bend and (numbers := self._numbers()):
                 term = self.random.choice(numbers)
             if (text := change(term)) and not _is_idle(text):
                 return term, text
@@ -129,6 +129,9 @@ class _Mutation:
     def borrow(self, term: Term) -> str | None:
         return self._borrowed(max(self.room, 0) + term.size)
 
+    def _numbers(self) -> list[Term]:
+        return [each for each in self.formula.terms if number_in(each.node)]
+
     def _joined(self, *sides: str) -> str:
         return self.random.choice(_BINARY).format(*(f"({s})" for s in self.random.sample(sides, 2)))
 
@@ -158,18 +161,22 @@ class _Mutation:
 
 def _is_idle(text: str) -> bool:
     """Whether a new term computes with constants alone, or sets something against itself."""
-    match ast.parse(f"({text})", mode="eval").body:
+    match parsed(text):
         case ast.BinOp(left, ast.Mult(), right):
             return _are_numbers(left, right)
-        case ast.IfExp(_, left, right) if ast.dump(left) == ast.dump(right):
+        case ast.IfExp(_, left, right) if _are_alike(left, right):
             return True
         case (
             ast.BinOp(left, _, right)
             | ast.Call(_, [left, right])
             | ast.IfExp(ast.Compare(left, _, [right]))
         ):
-            return _are_numbers(left, right) or ast.dump(left) == ast.dump(right)
+            return _are_numbers(left, right) or _are_alike(left, right)
     return False
+
+
+def _are_alike(left: ast.expr, right: ast.expr) -> bool:
+    return type(left) is type(right) and printed(left) == printed(right)
 
 
 def _are_numbers(*nodes: ast.expr) -> bool:
