@@ -1,13 +1,10 @@
 """Tuning a program's numbers with CMA-ES, which only ranks scores and so copes with jumps."""
 
 import asyncio
-import importlib.util
+import importlib
 import math
 import statistics
 from collections.abc import Callable, Sequence
-from functools import cache
-from importlib.machinery import PathFinder
-from typing import Any
 
 import numpy as np
 
@@ -55,10 +52,12 @@ class Tune:
         self, request: Request, constants: Sequence[Constant], start: float
     ) -> list[float] | None:
         """The best values found, if they beat the `start` merit."""
+        # It takes a second to import, which neither other commands nor the event loop should pay.
+        cmaes = await asyncio.to_thread(importlib.import_module, "cmaes")
         assert request.parent
         # Numbers that have been tuned before are nearer their best than a guess is.
         step = request.random.choice(STEP_SIZES) if request.parent.origin == self.name else 0.7
-        optimiser = _cma()(np.zeros(len(constants)), step, seed=request.random.getrandbits(32))
+        optimiser = cmaes.CMA(np.zeros(len(constants)), step, seed=request.random.getrandbits(32))
         patience = PATIENCE if request.parent.origin in FREE_ORIGINS else REPLY_PATIENCE
         progress, found, left = _Progress(start, patience), None, request.evaluations
         while left > 0 and not (progress.is_over(self._lead()) or optimiser.should_stop()):
@@ -73,21 +72,6 @@ class Tune:
             if left:
                 optimiser.tell([(p, -merit) for p, merit in zip(points, merits, strict=True)])
         return found
-
-
-@cache
-def _cma() -> Any:
-    """`cmaes.CMA`, from its own module if that can be found.
-
-    The package imports `scipy.stats` for other optimisers, which stalls the search for a second.
-    """
-    package = importlib.util.find_spec("cmaes")
-    spec = package and PathFinder.find_spec("cmaes._cma", package.submodule_search_locations)
-    if not (spec and spec.loader):
-        return importlib.import_module("cmaes").CMA
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.CMA
 
 
 class _Progress:
