@@ -3,7 +3,9 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 # The origins of the steps that cost evaluations alone, of which a run may have very many.
 FREE_ORIGINS = frozenset({"tune", "mutate", "continue", "merge", "simplify"})
@@ -14,6 +16,20 @@ def join_files(files: Mapping[str, str]) -> str:
     if len(files) == 1:
         return next(iter(files.values()))
     return "\n".join(f"==> {path} <==\n{text}" for path, text in sorted(files.items()))
+
+
+def amended(original: T, /, **changes: Any) -> T:
+    """`dataclasses.replace` without `__init__`, which is slow in a wide, frozen dataclass."""
+    fields = vars(type(original))["__dataclass_fields__"].keys()
+    if not changes.keys() <= fields:
+        raise TypeError(f"{type(original).__name__} has no field {min(changes.keys() - fields)}")
+    values = vars(original)
+    if len(values) > len(fields):
+        # The rest are cached properties, which the changes may outdate.
+        values = {name: values[name] for name in fields}
+    copy = object.__new__(type(original))
+    object.__setattr__(copy, "__dict__", values | changes)
+    return copy
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,7 @@ from sqlalchemy import (
 VERSION = 2
 # Higher levels take twice as long, on the way to every commit, to save another tenth.
 _LEVEL = 3
+_to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Prose(TypeDecorator[str]):
@@ -58,7 +59,7 @@ class Json(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        return None if value is None else _to_json(value)
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)

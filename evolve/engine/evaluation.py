@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import statistics
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from random import Random
 from typing import Any
@@ -23,7 +23,7 @@ from evolve.settings import Settings
 from evolve.syntax.structure import Structure, as_change
 from evolve.workers.base import Workers
 from pool_store.reader import Reader
-from pool_store.records import Call, Candidate
+from pool_store.records import Call, Candidate, amended
 
 # Whether a merit would be the best so far.
 Leads = Callable[[float], bool]
@@ -65,7 +65,7 @@ class Measurer:
         self._watch.check()
         # The evaluator sees the whole environment, so what it says could hold a key.
         said = ("feedback", "error", "output", "metrics", "private")
-        return replace(evaluation, **{name: _redacted(getattr(evaluation, name)) for name in said})
+        return amended(evaluation, **{name: _redacted(getattr(evaluation, name)) for name in said})
 
     async def trial(self, job: Job) -> Evaluation:
         """An evaluation that a proposer asks for, if --max-evaluations allows it."""
@@ -85,19 +85,19 @@ class Measurer:
             text = (program.code or "").encode("utf-8", "replace")
             digest = hashlib.blake2b(text, digest_size=16).hexdigest()
             bonus = self.task.problem.plan_weight
-        program = replace(program, digest=digest, epoch=self.counters.epoch)
+        program = amended(program, digest=digest, epoch=self.counters.epoch)
         if (first := self.seen.setdefault(digest, program.id)) != program.id:
             error = f"the same program as candidate {first}"
-            return replace(program, status="duplicate", error=error)
+            return amended(program, status="duplicate", error=error)
         job = Job(program.files, seed=self.seed_for(program.id, 0), construction=warm_start)
-        candidate = replace(program, **vars(await self.run(job)))
+        candidate = amended(program, **vars(await self.run(job)))
         if self.task.problem.noisy and candidate.score is not None:
-            candidate = replace(candidate, samples=(candidate.score,))
+            candidate = amended(candidate, samples=(candidate.score,))
             if leads(self.task.sign * candidate.samples[0] + bonus):
                 candidate = await self.remeasured(candidate, job)
         if valid := candidate.status == "ok":
             self.features.keep(digest, structure.features)
-        return replace(candidate, signature=structure.signature if valid else None)
+        return amended(candidate, signature=structure.signature if valid else None)
 
     async def analyse(self, files: Mapping[str, str]) -> Structure:
         """A program's digest and signature. For several files, that is of its change alone."""
@@ -116,14 +116,14 @@ class Measurer:
     async def remeasured(self, candidate: Candidate, job: Job) -> Candidate:
         """The first score is left out of the mean: it was singled out for being lucky."""
         seeds = [self.seed_for(candidate.id, n + 1) for n in range(self.settings.remeasure)]
-        repeats = await asyncio.gather(*(self.run(replace(job, seed=seed)) for seed in seeds))
+        repeats = await asyncio.gather(*(self.run(amended(job, seed=seed)) for seed in seeds))
         for repeat in repeats:
             if repeat.score is None:
-                return replace(candidate, **vars(repeat), samples=())
+                return amended(candidate, **vars(repeat), samples=())
         samples = tuple(repeat.score for repeat in repeats if repeat.score is not None)
         # `mean` is exact, where a sum of floats could overflow.
         verdict = {**vars(repeats[-1]), "score": statistics.mean(samples), "samples": samples}
-        return replace(candidate, **verdict)
+        return amended(candidate, **verdict)
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Evaluator:
         long = len(call.reply) + sum(map(len, request.files.values())) > LONG_CHARACTERS
         program = await asyncio.to_thread(drafting) if long else drafting()
         if not program.files:
-            return replace(program, epoch=self.measurer.counters.epoch)
+            return amended(program, epoch=self.measurer.counters.epoch)
         return await self.score(program, leads, request.warm_start)
 
     async def score(

@@ -5,7 +5,6 @@ Nothing here waits, so each change can be committed together with the record tha
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from random import Random
 
 from evolve.engine.awaited import AwaitedResults
@@ -20,7 +19,7 @@ from evolve.runs.state import MODEL, SavedState
 from evolve.settings import Settings
 from evolve.strategies.operators import Bandit, operator_weights
 from evolve.strategies.strategy import Selection, ids
-from pool_store.records import Call, Candidate
+from pool_store.records import Call, Candidate, amended
 
 # The most paths that a model may ask to read for one change.
 MOST_WANTED = 24
@@ -63,7 +62,7 @@ class SearchState:
         # It may have been planned for a model or a proposer that is not on offer now.
         arm = request.model if request.model in arms else next(iter(arms))
         proposer = arm if arm in proposers else MODEL
-        request = replace(request, proposer=proposer, model=arm, expires=expires)
+        request = amended(request, proposer=proposer, model=arm, expires=expires)
         request = self._up_to_date(request)
         self.open[request.number] = request
         return request
@@ -131,25 +130,25 @@ class SearchState:
 
     def _up_to_date(self, request: Request) -> Request:
         best, seed = self.population.best, self.population.baseline
-        request = replace(request, baseline=seed and seed.candidate)
+        request = amended(request, baseline=seed and seed.candidate)
         if request.blind:
             return request
         recent = tuple(self.context.history.recent)
-        return replace(request, best=best and best.candidate, recent=recent)
+        return amended(request, best=best and best.candidate, recent=recent)
 
     def _sequel(self, request: Request, call: Call, candidate: Candidate) -> Request | None:
         """The request again with the files that its reply asked for, or a repair, or nothing."""
         if candidate.status == READ:
             wanted = tuple(dict.fromkeys([*parse(call.reply).reads, *request.wanted]))
             more = len(request.wanted) < len(wanted) <= MOST_WANTED
-            return replace(request, wanted=wanted) if more else None
+            return amended(request, wanted=wanted) if more else None
         # Only a proposer that reads prompts can be told what went wrong.
         if not (call.prompt and request.repairs < self.settings.repairs and repairable(candidate)):
             return None
         if not could_lead(request, candidate, self.population):
             return None
         base = candidate if candidate.files else request.base
-        return replace(request, base=base, failed=candidate, repairs=request.repairs + 1)
+        return amended(request, base=base, failed=candidate, repairs=request.repairs + 1)
 
     def _tactic_due(self) -> bool:
         """Whether the next request should ask for a new tactic, as a few do after each stall."""
@@ -195,12 +194,12 @@ class SearchState:
         if selection is None:
             return request
         if not (selection.operator or selection.blind) and self._tactic_due():
-            request = replace(request, operator=(operator := "tactic"))
+            request = amended(request, operator=(operator := "tactic"))
         others = [member.candidate for member in selection.others]
         drawn = random.sample(others, min(len(others), self.settings.inspirations + 1))
         partner = drawn.pop() if operator == "combine" and drawn else None
         exploring = self.settings.novelty_weight > 0 and not selection.blind
-        return replace(
+        return amended(
             request,
             directed=exploring or operator != "refine",
             blind=selection.blind,
@@ -225,4 +224,4 @@ class SearchState:
 
     def _numbered(self, request: Request) -> Request:
         self.counters.next_request += 1
-        return replace(request, number=self.counters.next_request - 1, expires=None)
+        return amended(request, number=self.counters.next_request - 1, expires=None)

@@ -2,49 +2,62 @@
 
 import numpy as np
 
+from evolve.novelty.index import mismatches
 from evolve.novelty.member import Member, Vector
 from evolve.syntax import structure
+
+_SPARE = 8
 
 
 class Distances:
     """The distances between a pool's members in form and in behaviour; NaN where there is none."""
 
     def __init__(self) -> None:
+        # It has rows and columns to spare, so that a member comes and goes without a copy.
         self._table = np.zeros((2, 0, 0))
 
     def add(self, member: Member, others: list[Member]) -> None:
         """Appends a member to the `others`, who are those in the table."""
         count = len(others)
-        grown = np.full((2, count + 1, count + 1), np.nan)
-        grown[:, :count, :count] = self._table
-        row = [_form_distances(member, others), _behaviour_distances(member, others)]
-        grown[:, count, :count] = grown[:, :count, count] = row
-        self._table = grown
+        if count == self._table.shape[1]:
+            self._table = np.pad(self._table, [(0, 0), (0, _SPARE), (0, _SPARE)])
+        form, behaviour = self._table[0], self._table[1]
+        form[count, :count] = form[:count, count] = _form_distances(member, others)
+        behaviour[count, :count] = behaviour[:count, count] = _behaviour_distances(member, others)
+        # No member is its own neighbour.
+        form[count, count], behaviour[count, count] = np.inf, np.nan
 
     def remove(self, position: int) -> None:
         """Forgets the member at a position."""
-        self._table = np.delete(np.delete(self._table, position, 1), position, 2)
+        self._table[:, position:-1] = self._table[:, position + 1 :]
+        self._table[:, :, position:-1] = self._table[:, :, position + 1 :]
 
     def novelty(self, members: list[Member]) -> Vector:
         """Each member's distance to its nearest neighbour, as the pool is now."""
-        verdicts = np.array([m.p_creativity if m.judged else None for m in members], float)
-        if not np.isnan(verdicts).all():
+        if any(m.judged and m.p_creativity is not None for m in members):
+            verdicts = np.array([m.p_creativity if m.judged else None for m in members], float)
             # A missing verdict is no reason to rank a program first or last.
             return np.where(np.isnan(verdicts), np.nanmedian(verdicts), verdicts)
-        form, behaviour = self._table
-        # Behaviours have no natural scale, so the pool's own spread serves as one.
-        spread = np.nan_to_num(behaviour).max(initial=0.0) or 1.0
-        blend = np.where(np.isnan(behaviour), form, (form + behaviour / spread) / 2)
-        blend[behaviour == 0] = 0.0
-        np.fill_diagonal(blend, np.inf)
-        nearest: Vector = blend.min(axis=1, initial=np.inf)
+        distances = self._table[0, : len(members), : len(members)]
+        if any(member.candidate.behaviour for member in members):
+            distances = _blended(distances, self._table[1, : len(members), : len(members)])
+        nearest: Vector = distances.min(axis=1, initial=np.inf)
         return nearest
 
 
+def _blended(form: Vector, behaviour: Vector) -> Vector:
+    # Behaviours have no natural scale, so the pool's own spread serves as one.
+    spread = np.fmax.reduce(behaviour, axis=None, initial=0.0) or 1.0
+    blend = np.where(np.isnan(behaviour), form, (form + behaviour / spread) / 2)
+    blend[behaviour == 0] = 0.0
+    return blend
+
+
 def _form_distances(member: Member, others: list[Member]) -> Vector:
-    signatures = b"".join(other.candidate.signature or b"" for other in others)
+    signatures = b"".join([other.candidate.signature or b"" for other in others])
     table = structure.as_vector(signatures).reshape(len(others), structure.SIGNATURE_BYTES)
-    distances: Vector = (table != structure.as_vector(member.candidate.signature or b"")).mean(1)
+    own = structure.as_vector(member.candidate.signature or b"")
+    distances: Vector = mismatches(table, own) / structure.SIGNATURE_BYTES
     if member.embedding is not None:
         for at, other in enumerate(others):
             if other.embedding is not None:
@@ -56,8 +69,9 @@ def _behaviour_distances(member: Member, others: list[Member]) -> Vector:
     """The mean relative difference, which weighs every case alike whatever its size."""
     distances = np.full(len(others), np.nan)
     own = member.behaviour
-    alike = [at for at, other in enumerate(others) if 0 < len(other.behaviour) == len(own)]
-    if alike:
+    if not len(own):
+        return distances
+    if alike := [at for at, other in enumerate(others) if len(other.behaviour) == len(own)]:
         table = np.array([others[at].behaviour for at in alike]) / 2
         sizes = np.abs(table) + np.abs(own / 2)
         distances[alike] = (np.abs(table - own / 2) / np.where(sizes, sizes, 1)).mean(axis=1)

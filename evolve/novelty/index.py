@@ -35,9 +35,10 @@ class NoveltyIndex:
         """Ids with their structural distance, the nearest first."""
         vector = as_vector(signature)
         rows = self._shortlist(vector)
-        differences = (self._signatures[rows] != vector).sum(axis=1, dtype=np.uint16)
-        order = np.argsort(differences, kind="stable")[:count]
-        return [(self._ids[rows[at]], int(differences[at]) / SIGNATURE_BYTES) for at in order]
+        differences = mismatches(self._signatures.take(rows, axis=0), vector)
+        order = differences.argsort(kind="stable")[:count]
+        found = zip(rows[order].tolist(), differences[order].tolist(), strict=True)
+        return [(self._ids[row], difference / SIGNATURE_BYTES) for row, difference in found]
 
     def _shortlist(self, vector: NDArray[np.uint8]) -> NDArray[np.intp]:
         size = len(self._ids)
@@ -45,11 +46,18 @@ class NoveltyIndex:
             return np.arange(size)
         unequal = self._coarse[:, :size] != vector[:_COARSE_BYTES, None]
         differences = unequal.view(np.uint8).sum(axis=0, dtype=np.uint8)
-        cutoff = np.searchsorted(np.bincount(differences).cumsum(), _SHORTLIST)
-        closer = np.flatnonzero(differences < cutoff)
+        cutoff = int(np.bincount(differences).cumsum().searchsorted(_SHORTLIST))
+        closer = (differences < cutoff).nonzero()[0]
         # Of the rows that tie, the latest are the likeliest relatives.
-        tied = np.flatnonzero(differences == cutoff)[len(closer) - _SHORTLIST :]
+        tied = (differences == cutoff).nonzero()[0][len(closer) - _SHORTLIST :]
         return np.concatenate([closer, tied])
+
+
+def mismatches(table: NDArray[np.uint8], vector: NDArray[np.uint8]) -> NDArray[np.uint16]:
+    """How many bytes of each row differ from the vector's. They are counted eight at a time."""
+    counts = np.bitwise_count((table != vector).view(np.uint64))
+    totals: NDArray[np.uint16] = counts.sum(axis=1, dtype=np.uint16)
+    return totals
 
 
 def behaviour_key(behaviour: Sequence[float]) -> int:

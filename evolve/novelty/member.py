@@ -30,7 +30,7 @@ class Member:
     # What turned the score into the merit: 1 or -1.
     sign: int = 1
 
-    @property
+    @cached_property
     def id(self) -> int:
         return self.candidate.id
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from evolve.models.budget import BudgetSpent
@@ -16,7 +15,7 @@ from evolve.novelty.structural import Predecessors, novelty_added
 from evolve.settings import Settings
 from evolve.syntax.structure import Features
 from pool_store.reader import Reader
-from pool_store.records import FREE_ORIGINS, Candidate, Measurement
+from pool_store.records import FREE_ORIGINS, Candidate, Measurement, amended
 
 # A pool is recorded again once this share of it is new, so a large one costs no more to keep.
 TURNOVER = 1 / 16
@@ -93,7 +92,7 @@ class NoveltyTracker:
         """The candidate with its P-creativity, and the member that it makes if it is valid."""
         if candidate.status != "ok":
             return candidate, None
-        candidate = replace(candidate, p_creativity=await self._structural(candidate))
+        candidate = amended(candidate, p_creativity=await self._structural(candidate))
         paid = await self._rated(self._rater, candidate) if self._rater else None
         return candidate, self._members.member(candidate, paid)
 

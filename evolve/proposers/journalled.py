@@ -1,7 +1,6 @@
 """A proposal as the journal keeps it until it is scored, and the program that it stands for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import msgspec
 
@@ -15,7 +14,7 @@ from evolve.proposers.llm.rebase import check_base
 from evolve.proposers.sent import prompt_digest
 from evolve.runs.state import MODEL, SavedRequest
 from evolve.syntax.regions import EditError, Layout
-from pool_store.records import Call, Candidate
+from pool_store.records import Call, Candidate, amended
 
 CUT_OFF = "the reply was cut off at the token limit (--max-tokens), so it was not run"
 EMPTY = "the reply was empty; a reasoning model may need a higher --max-tokens"
@@ -37,7 +36,7 @@ def to_call(request: Request, proposal: Proposal, candidate: int) -> Call:
     if call.prompt:
         stored["prompt"] = prompt_digest(call.prompt)
     stored |= call.request
-    return replace(call, key=call_key(request.number), candidate=candidate, request=stored)
+    return amended(call, key=call_key(request.number), candidate=candidate, request=stored)
 
 
 def unpaid_call(proposer: str, prompt: Sequence[Mapping[str, str]], reply: str) -> Call:
@@ -77,23 +76,23 @@ def draft(request: Request, call: Call, editable: Sequence[str]) -> Candidate:
     )
     changed = call.request.get("files")
     if rejected := call.request.get("rejected"):
-        return replace(candidate, status="bad_edit", error=rejected)
+        return amended(candidate, status="bad_edit", error=rejected)
     if changed is None and (call.truncated or not call.reply.strip()):
-        return replace(candidate, error=CUT_OFF if call.truncated else EMPTY)
+        return amended(candidate, error=CUT_OFF if call.truncated else EMPTY)
     try:
         if changed is None:
             parsed = parse(call.reply)
-            candidate = replace(candidate, plan=parsed.plan)
+            candidate = amended(candidate, plan=parsed.plan)
             if editable and parsed.reads:
                 asked = f"asked to read {', '.join(parsed.reads)}"
-                return replace(candidate, status=READ, plan=asked, error=asked)
+                return amended(candidate, status=READ, plan=asked, error=asked)
             check_base(parsed, request)
             files = apply(parsed, request.files, editable)
         else:
             files = overlay(request.files, changed, editable)
     except EditError as error:
-        return replace(candidate, status="bad_edit", error=str(error))
-    return replace(candidate, files=files, plan=candidate.plan or gist(files, request.files))
+        return amended(candidate, status="bad_edit", error=str(error))
+    return amended(candidate, files=files, plan=candidate.plan or gist(files, request.files))
 
 
 def overlay(

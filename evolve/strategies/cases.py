@@ -13,8 +13,8 @@ MOST_DRAWN_CASES = 64
 
 def comparable(members: Sequence[Member]) -> bool:
     """Whether all have a score for each of the same several cases."""
-    counts = {len(member.cases) for member in members}
-    return len(counts) == 1 and counts.pop() > 1
+    count = len(members[0].cases) if members else 0
+    return count > 1 and all(len(member.cases) == count for member in members)
 
 
 class Leads:

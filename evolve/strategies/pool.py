@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,15 @@ class Standing:
     fitness: float
 
 
+class _Ranking(NamedTuple):
+    """The members' positions, the fittest first, and each one's figures by its position."""
+
+    order: list[int]
+    score_rank: Vector
+    novelty: Vector
+    fitness: Vector
+
+
 class Pool:
     """At most `size` members. A newcomer replaces the least fit, but never the best."""
 
@@ -32,7 +42,8 @@ class Pool:
         self.weight = novelty_weight
         self.members: list[Member] = []
         self._table: Distances | Leads = Leads()
-        self._standings: list[Standing] | None = None
+        self._best: Member | None = None
+        self._ranking: _Ranking | None = None
         self._lexicase: Lexicase | None = None
         # Twins stay here, since the members of a stored pool or of several islands may be such.
         for member in members:
@@ -41,14 +52,15 @@ class Pool:
     @property
     def best(self) -> Member:
         """The member with the best score; of equals, the earliest."""
-        return max(self.members, key=lambda member: (member.merit, -member.id))
+        self._best = self._best or max(self.members, key=_by_score)
+        return self._best
 
     def admit(self, member: Member) -> None:
         """The newcomer is ranked with the members; the least fit of them all leaves.
 
         Unless the weight is 0, it has only a member of the same behaviour to beat, if there is one.
         """
-        if any(other.id == member.id for other in self.members):
+        if member.id in [other.id for other in self.members]:
             return
         if member.candidate.origin == "simplify":
             # It is the best in its parent's place, though it may only tie with it.
@@ -66,22 +78,26 @@ class Pool:
             self._lexicase = Lexicase(self.members)
         return self._lexicase.draw(random) if self._lexicase else None
 
+    def fittest(self) -> list[Member]:
+        """The members, the fittest first. Ties go to the better score, then to the earlier."""
+        return [self.members[at] for at in self._ranked().order]
+
     def standings(self) -> list[Standing]:
-        """The fittest first. Ties go to the better score, then to the earlier entrant."""
-        if self._standings is None:
+        """The `fittest`, with their ranks."""
+        order, *figures = self._ranked()
+        rows = list(zip(self.members, *(each.tolist() for each in figures), strict=True))
+        return [Standing(*rows[at]) for at in order]
+
+    def _ranked(self) -> _Ranking:
+        if self._ranking is None:
             score_rank = ranks(np.array([member.merit for member in self.members]))
             table = self._fit_table(self.members)
             novelty = ranks(table.novelty(self.members))
             weights = 1 - self.weight, self.weight * (LEAD_WORTH if type(table) is Leads else 1)
             fitness = ((weights[0] * score_rank + weights[1] * novelty) / sum(weights)).round(9)
-            rows = zip(
-                self.members, *(x.tolist() for x in (score_rank, novelty, fitness)), strict=True
-            )
-            self._standings = sorted(
-                (Standing(*row) for row in rows),
-                key=lambda s: (-s.fitness, -s.score_rank, s.member.id),
-            )
-        return self._standings
+            order = np.lexsort(([member.id for member in self.members], -score_rank, -fitness))
+            self._ranking = _Ranking(order.tolist(), score_rank, novelty, fitness)
+        return self._ranking
 
     def _twin_of(self, member: Member) -> Member | None:
         if not self.weight or member.behaviour_key is None:
@@ -91,16 +107,17 @@ class Pool:
     def _compete(self, member: Member) -> None:
         if len(self.members) == self.size and self._is_hopeless(member):
             return
-        before = self._standings, self._lexicase
+        before = self._ranking, self._lexicase
         self._fit_table([*self.members, member]).add(member, self.members)
         self.members.append(member)
-        self._standings = self._lexicase = None
+        self._best = self._best and max(self._best, member, key=_by_score)
+        self._ranking = self._lexicase = None
         if len(self.members) > self.size:
             best = self.best
-            lowest = next(s.member for s in reversed(self.standings()) if s.member is not best)
+            lowest = next(each for each in reversed(self.fittest()) if each is not best)
             self._remove(lowest)
             if lowest is member:
-                self._standings, self._lexicase = before
+                self._ranking, self._lexicase = before
 
     def _is_hopeless(self, member: Member) -> bool:
         """Whether it is sure to rank last, as most free variants are, and need not be ranked."""
@@ -113,7 +130,9 @@ class Pool:
     def _remove(self, member: Member) -> None:
         self._table.remove(self.members.index(member))
         self.members.remove(member)
-        self._standings = self._lexicase = None
+        if member is self._best:
+            self._best = None
+        self._ranking = self._lexicase = None
 
     def _fit_table(self, ranked: list[Member]) -> Distances | Leads:
         """The members' table, of the kind that can rank these."""
@@ -123,6 +142,10 @@ class Pool:
             for at, member in enumerate(self.members):
                 self._table.add(member, self.members[:at])
         return self._table
+
+
+def _by_score(member: Member) -> tuple[float, int]:
+    return member.merit, -member.id
 
 
 def _by_leads(members: list[Member]) -> bool:

@@ -87,7 +87,7 @@ def sample_top(pool: Pool, top_k: int, random: Random, niche: int = 0) -> Select
     parent = pool.specialist(random) if top_k > 1 and random.random() < SPECIALISTS else None
     if parent is None or _is_outgrown(parent, pool):
         best = pool.best
-        rest = (s.member for s in pool.standings() if s.member is not best)
+        rest = (member for member in pool.fittest() if member is not best)
         top = [best, *islice((m for m in rest if not _is_outgrown(m, pool)), top_k - 1)]
         parent = random.choices(top, [0.5**place for place in range(len(top))])[0]
     return Selection(parent, others_than(parent, pool.members), niche)

@@ -20,25 +20,29 @@ class Templates:
         self._environment = jinja2.Environment(
             undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
-        self._compiled: dict[Path, jinja2.Template] = {}
-        self._found: dict[tuple[str, str], Path] = {}
+        self._loaded: dict[tuple[str, str], tuple[Path, jinja2.Template]] = {}
         self._own = self._replacements(Path(folder), also_known) if folder else {}
 
     def render(self, name: str, profile: str = "shared", /, **values: object) -> str:
-        if (name, profile) not in self._found:
-            ours = (BUILT_IN / folder / f"{name}.txt" for folder in (profile, "shared"))
-            self._found[name, profile] = self._own.get(name) or next(filter(Path.exists, ours))
-        path = self._found[name, profile]
-        if path not in self._compiled:
-            self._compiled[path] = self._environment.from_string(read_text(path))
+        if (name, profile) not in self._loaded:
+            self._loaded[name, profile] = self._load(name, profile)
+        path, template = self._loaded[name, profile]
         try:
-            return self._compiled[path].render(values).strip("\n")
+            return template.render(values).strip("\n")
         except (jinja2.TemplateError, TypeError) as error:
             raise UsageError(f"{path}: {error}") from error
 
     def replaced(self, *names: str) -> bool:
         """Whether the user has replaced any of these templates."""
         return not self._own.keys().isdisjoint(names)
+
+    def _load(self, name: str, profile: str) -> tuple[Path, jinja2.Template]:
+        ours = (BUILT_IN / folder / f"{name}.txt" for folder in (profile, "shared"))
+        path = self._own.get(name) or next(filter(Path.exists, ours))
+        template = self._environment.from_string(read_text(path))
+        # Each render copies these twice, and Jinja's own ChainMap is slow to copy.
+        template.globals = dict(template.globals)
+        return path, template
 
     def _replacements(self, folder: Path, also_known: Collection[str]) -> dict[str, Path]:
         """Checked now, so that a misspelling costs no call."""

@@ -132,8 +132,10 @@ def _line_matches(lines: list[str], search: str, text: str) -> list[Splice]:
 
 
 def _windows(have: list[str], old: list[str], text: str) -> Iterator[Splice]:
-    for start, line in enumerate(have):
-        if line == old[0] and have[start : start + len(old)] == old:
+    start = -1
+    for _ in range(have.count(old[0])):
+        start = have.index(old[0], start + 1)
+        if have[start : start + len(old)] == old:
             yield Splice(start, start + len(old), text)
 
 

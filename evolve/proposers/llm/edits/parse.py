@@ -66,7 +66,8 @@ class Parsed:
         return () if self.changes else tuple(_READ.findall(self.prose)[:MAX_READS])
 
 
-@lru_cache(maxsize=8)
+# A reply is read before its commit and again after it, with many others in between.
+@lru_cache(maxsize=128)
 def parse(reply: str) -> Parsed:
     """The changes that a reply asks for, whatever program it is for."""
     if len(reply) > MAX_REPLY_CHARACTERS:

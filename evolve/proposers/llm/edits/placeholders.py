@@ -68,7 +68,7 @@ def check_unabridged(old: str, new: str, whole: bool, surrounded: bool = False) 
 
 def stands_in(line: str, names: Set[str] = frozenset()) -> bool:
     """Whether a stripped line may stand for code, such as the functions called `names`."""
-    return _is_stock(line, names) or _points_at_code(line, names)
+    return bool(_remark(line)) and (_is_stock(line, names) or _points_at_code(line, names))
 
 
 def _is_plain(line: str, names: Set[str]) -> bool:

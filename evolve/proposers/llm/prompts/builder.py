@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -168,7 +169,7 @@ class Prompter:
         }
 
     def _file_values(self, request: Request, room: int, split: bool) -> dict[str, Any]:
-        listing = self._codebase.listing(request, room, self._random(request, "files"))
+        listing = self._codebase.listing(request, room, partial(self._random, request, "files"))
         shown = [file for file in (*listing.stable, *listing.varying) if file.editable]
         regions = [region for file in shown for region in file.layout.regions]
         values = {

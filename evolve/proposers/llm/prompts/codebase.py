@@ -1,7 +1,7 @@
 """Choosing which files of a program a prompt shows, and where."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -41,7 +41,7 @@ class Codebase:
         self._pinned = readonly.pinned_files(task)
         self._seed = task.seeds[0] if task.seeds else task.blank
 
-    def listing(self, request: Request, room: int, random: Random) -> Listing:
+    def listing(self, request: Request, room: int, random: Callable[[], Random]) -> Listing:
         """What matters most to the request, in about `room` characters."""
         files = {**self._readable, **request.files}
         views = {path: FileView(path, text, path in request.files) for path, text in files.items()}
@@ -52,7 +52,7 @@ class Codebase:
         usual, changed = [*self._pinned, *self._described, *profile], self._changed(request)
         named = _joined(self._named(request, files, changed), profile)
         if named.keys().isdisjoint(request.files):
-            named[random.choice(sorted(request.files))] = []
+            named[random().choice(sorted(request.files))] = []
         spare = min(self._spare, room * 3 // 5, SPARE_BESIDE_PROFILE if profile else room)
         usual += (filler := self._filler(usual, spare, profiled=bool(profile)))
         outline_room = min(room // 6, OUTLINE_ROOM)

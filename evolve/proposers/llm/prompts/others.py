@@ -42,7 +42,8 @@ def search_so_far(request: Request, history: PromptHistory, with_ideas: bool) ->
         "notes": history.notes,
     }
     # A reply that stated no plan has its code for one.
-    quoted = {each.id for each in shown if each and _quotes_itself(each)}
+    tried = {each.id for each in history.ideas}
+    quoted = {each.id for each in shown if each and each.id in tried and _quotes_itself(each)}
     ideas = (each for each in history.ideas if with_ideas and each.id not in quoted)
     failures = (each for each in history.failures if each.id != request.saved.failed)
     return values | {"ideas": list(map(view, ideas)), "failures": list(map(view, failures))}

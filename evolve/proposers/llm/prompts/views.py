@@ -1,6 +1,6 @@
 """Candidates as templates see them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -185,29 +185,40 @@ class CandidateView:
 
 def new_lines(text: str, other: str) -> list[int]:
     """The lines of a text, counted from 0, that the other does not have."""
-    known = set(other.split("\n"))
-    return [at for at, line in enumerate(text.split("\n")) if line not in known]
+    known = _line_set(other)
+    return [at for at, line in enumerate(_split(text)) if line not in known]
 
 
 # The same few parents, and the same others beside them, come up in prompt after prompt.
+@lru_cache(maxsize=32)
+def _split(text: str) -> Sequence[str]:
+    return text.split("\n")
+
+
+@lru_cache(maxsize=8)
+def _line_set(text: str) -> frozenset[str]:
+    return frozenset(_split(text))
+
+
 @lru_cache(maxsize=64)
 def _numbered(text: str, language: str, part: frozenset[int] | None) -> str:
     lines = [f"{at} | {line}" for at, line in enumerate(lines_of(text), 1)]
-    return fenced(_with_gaps(lines, part) if part else "".join(lines), language)
+    return fenced("".join(_with_gaps(lines, part, "...\n") if part else lines), language)
 
 
 @lru_cache(maxsize=32)
 def _excerpt(text: str, other: str) -> str:
-    lines = lines_of(text)
+    lines = _split(text)
+    lines = lines if lines[-1] else lines[:-1]
     if len(lines) <= WHOLE_LINES:
         return text.strip("\n")
     kept = {near for at in new_lines(text, other) for near in range(at - 2, at + 3)}
-    return _with_gaps(lines, frozenset(kept)).strip("\n")
+    return "\n".join(_with_gaps(lines, kept, "...")).strip("\n")
 
 
-def _with_gaps(lines: Sequence[str], kept: frozenset[int]) -> str:
+def _with_gaps(lines: Sequence[str], kept: Set[int], gap: str) -> list[str]:
     places = sorted({0, *kept, *(at + 1 for at in kept)})
-    return "".join(lines[at] if at in kept else "...\n" for at in places if 0 <= at < len(lines))
+    return [lines[at] if at in kept else gap for at in places if 0 <= at < len(lines)]
 
 
 def gist(child: Mapping[str, str], parent: Mapping[str, str]) -> str:
