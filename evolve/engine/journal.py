@@ -10,8 +10,9 @@ from pool_store.errors import StoreError
 from pool_store.records import Record
 from pool_store.writer import Writer
 
-# A commit costs as much as several records, so they are at least this far apart.
-COMMIT_SECONDS = 0.012
+# A commit costs as much as several records, so the next waits for more to gather: this long for
+# each record of the last one, up to a limit. A search of one step at a time then hardly waits.
+SECONDS_PER_RECORD, MOST_SECONDS = 0.004, 0.03
 
 
 class Journal:
@@ -30,7 +31,7 @@ class Journal:
         self._next: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
         self._failure: StoreError | None = None
-        self._last_commit = 0.0
+        self._not_before = 0.0
 
     async def write(self, *records: Record) -> None:
         """Returns once the records are committed. Cancelling the wait does not drop them."""
@@ -46,10 +47,11 @@ class Journal:
 
     async def _commit(self) -> None:
         async with self._turn:
-            if (pause := self._last_commit + COMMIT_SECONDS - time.monotonic()) > 0:
+            if (pause := self._not_before - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
-            self._last_commit = time.monotonic()
             records, self._queued, self._next = self._queued, [], None
+            pause = min(SECONDS_PER_RECORD * len(records), MOST_SECONDS)
+            self._not_before = time.monotonic() + pause
             # After a failure the state is ahead of the history, and must not be stored.
             if self._failure:
                 return

@@ -8,6 +8,7 @@ from typing import Any
 
 from evolve.engine.loop import Loop
 from evolve.engine.monitor import Snapshot
+from evolve.engine.pace import Pace
 from evolve.engine.polishing import Polisher
 from evolve.engine.steering import Steering
 from evolve.engine.stopping import Control, spent_budget
@@ -48,6 +49,7 @@ class Scheduler:
         self._control = control
         self._consult = consult
         self._running: set[asyncio.Task[object]] = set()
+        self._pace = Pace()
         self._ticked = self._shown = time.monotonic()
 
     async def run(self, unscored: Sequence[tuple[Request, Call]], serve: bool = False) -> str:
@@ -91,7 +93,8 @@ class Scheduler:
         while self._has_room() and self._has_free_call() and self._may_ask():
             # A user's strategy that fails has told `control` already.
             with suppress(Stop):
-                self._start(self._reflection() or self._loop.step())
+                task = self._start(self._reflection() or self._loop.step())
+                task.add_done_callback(self._pace.note)
 
     def _may_polish(self) -> bool:
         if self._settings.concurrency == 1:
@@ -123,7 +126,8 @@ class Scheduler:
         concurrency = self._settings.concurrency
         # Replies come in bursts, so some may wait for a sandbox without holding up further calls.
         room = concurrency + concurrency // 2 + self._loop.evaluator.measurer.workers.slots
-        return len(self._running) < (1 if concurrency == 1 else room + len(self._polishing))
+        room = max(room, self._pace.places) + len(self._polishing)
+        return len(self._running) < (1 if concurrency == 1 else room)
 
     def _has_free_call(self) -> bool:
         """A reply keeps its place while a quick evaluation runs, for the next prompt to see."""
@@ -169,9 +173,9 @@ class Scheduler:
     async def _tick(self) -> None:
         # Waiting for someone outside is no searching.
         searching = not self._counters.paused and bool(self._running or self._loop.proposers)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(TICK_SECONDS):
-                await self._control.changed.wait()
+        alarm = asyncio.get_running_loop().call_later(TICK_SECONDS, self._control.changed.set)
+        await self._control.changed.wait()
+        alarm.cancel()
         now = time.monotonic()
         self._counters.seconds += searching * (now - self._ticked)
         self._ticked = now
