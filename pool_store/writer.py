@@ -7,11 +7,11 @@ import uuid
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, select
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import URL
 
 from pool_store import connect, locks, manifests, prompts, schema, versions
@@ -130,7 +130,8 @@ class Writer:
 
     def _prepare_statements(self) -> None:
         """Built once, since building a statement costs more than running it."""
-        dialect = sqlite if connect.is_sqlite(self.url) else postgresql
+        # The engine has imported its own dialect. The other would delay the start for nothing.
+        dialect = import_module(f"sqlalchemy.dialects.{self._engine.dialect.name}")
         self._inserts = {table: table.insert() for table in schema.metadata.sorted_tables}
         for table in (schema.blobs, schema.measurements, schema.events):
             self._inserts[table] = dialect.insert(table).on_conflict_do_nothing()

@@ -18,8 +18,6 @@ from evolve.settings import Settings
 from evolve.text import printable
 from pool_store.records import Candidate
 
-YOUNG_OBJECTS = 20_000
-
 
 class Display(Monitor):
     """The monitor of a search that was started from the command line."""
@@ -50,7 +48,6 @@ class Display(Monitor):
         self.began = True
         # What has been imported by now stays for good, and need not be searched for garbage.
         gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
         models = ", ".join(self._settings.proposers) or "no model"
         self._line(f"Searching {self._task.name} with {models}; saving to {self.folder.path}")
 

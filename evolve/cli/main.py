@@ -11,6 +11,7 @@ from importlib.metadata import version
 from evaluators.problem import ProblemError
 from evolve.cli.arguments import Parser
 from evolve.cli.output import Output
+from evolve.engine.garbage import seldom_collected
 from evolve.engine.interrupts import Interrupt
 from evolve.errors import EvolveError
 from pool_store.errors import Refused, StoreError
@@ -46,6 +47,7 @@ def build_parser() -> Parser:
     return parser
 
 
+@seldom_collected()
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit code."""
     arguments = build_parser().parse_args(argv)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evaluators.isolation import Isolation
+from evaluators.seeds import Files
 from evolve.engine.runtime import Runtime
 from evolve.errors import UsageError
 from evolve.problem.task import Task
@@ -19,6 +21,14 @@ if TYPE_CHECKING:
 Say = Callable[[str], None]
 
 
+@dataclass(frozen=True)
+class Ahead:
+    """What a search does while its first sandbox starts: it analyses its `seed`, and `warms_up`."""
+
+    seed: Files
+    warms_up: Callable[[], None]
+
+
 @contextmanager
 def workers_for(
     runtime: Runtime,
@@ -27,11 +37,12 @@ def workers_for(
     say: Say,
     hidden: Sequence[Path] = (),
     model: "TaskModel | None" = None,
+    ahead: Ahead | None = None,
 ) -> Iterator[tuple[Workers, Isolation]]:
     """Workers that have started, and how well they isolate a candidate."""
-    workers = _workers(task, settings, say, hidden, model)
+    workers = _workers(task, settings, say, hidden, model, ahead.seed if ahead else {})
     try:
-        isolation = runtime.run(workers.start())
+        isolation = runtime.run(workers.start(), ahead and ahead.warms_up)
         _check_isolation(isolation, settings, say)
         yield workers, isolation
     finally:
@@ -39,10 +50,15 @@ def workers_for(
 
 
 def _workers(
-    task: Task, settings: Settings, say: Say, hidden: Sequence[Path], model: "TaskModel | None"
+    task: Task,
+    settings: Settings,
+    say: Say,
+    hidden: Sequence[Path],
+    model: "TaskModel | None",
+    seed: Files,
 ) -> Workers:
     if settings.ray in (None, "", "off"):
-        return LocalWorkers(task, settings, hidden, model.answer if model else None)
+        return LocalWorkers(task, settings, hidden, model.answer if model else None, seed)
     from evolve.workers.cluster.workers import RayWorkers
 
     return RayWorkers(task, settings, say, hidden)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from importlib import import_module
 
 from evaluators.isolation import Isolation
 from evolve import config
@@ -14,8 +15,9 @@ from evolve.engine.consistency import check_scores
 from evolve.engine.evaluation import Evaluator, Measurer, seen_programs
 from evolve.engine.exchange import Exchange
 from evolve.engine.finals import Finals
+from evolve.engine.garbage import seldom_collected
 from evolve.engine.journal import Journal
-from evolve.engine.launch import workers_for
+from evolve.engine.launch import Ahead, workers_for
 from evolve.engine.listeners import Listeners
 from evolve.engine.loop import Loop
 from evolve.engine.monitor import Monitor
@@ -94,6 +96,7 @@ class Setup:
     earlier: Sequence[Record] = ()
 
 
+@seldom_collected()
 def run_search(setup: Setup) -> None:
     """Searches until a budget is spent."""
     with open_search(setup) as search:
@@ -122,7 +125,10 @@ def open_search(setup: Setup, serve: bool = False) -> Iterator[OpenSearch]:
         early = EarlyCalls(stored)
         stack.callback(settle, early, resumed.writer if resumed else None, say)
         task_model, models = open_task_model(task, settings, names, early, runtime, stack, say)
-        sandboxes = workers_for(runtime, task, settings, say, [setup.folder.path], task_model)
+        ahead = Ahead(seeds[0].files if seeds else {}, partial(_warm_up, prompter, names))
+        sandboxes = workers_for(
+            runtime, task, settings, say, [setup.folder.path], task_model, ahead
+        )
         workers, isolation = stack.enter_context(sandboxes)
         seen = seen_programs(stored, saved.counters) if stored else {}
         measurer = Measurer(task, settings, workers, saved.counters, seen)
@@ -160,6 +166,13 @@ def _model_names(setup: Setup, serve: bool) -> list[str]:
     if names:
         check_models(names, settings)
     return names
+
+
+def _warm_up(prompter: Prompter, names: Sequence[str]) -> None:
+    """What the first call to a model would otherwise wait for."""
+    if names:
+        import_module("aiohttp")
+        prompter.compile()
 
 
 def _saved_state(setup: Setup, serve: bool) -> SavedState:

@@ -24,13 +24,17 @@ class Templates:
         self._own = self._replacements(Path(folder), also_known) if folder else {}
 
     def render(self, name: str, profile: str = "shared", /, **values: object) -> str:
-        if (name, profile) not in self._loaded:
-            self._loaded[name, profile] = self._load(name, profile)
-        path, template = self._loaded[name, profile]
+        path, template = self.compiled(name, profile)
         try:
             return template.render(values).strip("\n")
         except (jinja2.TemplateError, TypeError) as error:
             raise UsageError(f"{path}: {error}") from error
+
+    def compiled(self, name: str, profile: str) -> tuple[Path, jinja2.Template]:
+        """A template with its file. It is compiled once."""
+        if (name, profile) not in self._loaded:
+            self._loaded[name, profile] = self._load(name, profile)
+        return self._loaded[name, profile]
 
     def replaced(self, *names: str) -> bool:
         """Whether the user has replaced any of these templates."""

@@ -48,6 +48,11 @@ class Prompter:
         # For each model, the length of the shortest prompt that it refused as too long.
         self._too_long: dict[str, int] = {}
 
+    def compile(self) -> None:
+        """Compiles the templates of the usual prompt now, rather than at their first use."""
+        for name in ("system", "change", "direction"):
+            self.templates.compiled(name, "full")
+
     def prompt(self, request: Request, model: Endpoint) -> list[Message]:
         """The fullest prompt that should fit, to be sent now."""
         return self.unrepeated(request, model, next(self.prompts(request, model)))
