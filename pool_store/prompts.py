@@ -1,24 +1,26 @@
 """Storing a prompt without repeating the programs and instructions that the run already holds."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+from pool_store.records import is_storable
 
 # A message's `content` may be stored as `pieces`: texts, and [digest] for one kept in `blobs`.
 Stored = Sequence[Mapping[str, Any]]
 
-_FENCE = re.compile(r"(\n```.*\n?)")
+_FENCE = re.compile(r"\n(```.*\n?)")
 # Anything shorter is not worth a row of its own.
 _LEAST_CHARACTERS = 500
 _MOST_INSTRUCTIONS = 8000
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def split(prompt: Stored, blob: Callable[[str], str]) -> Stored:
     """The prompt with its long pieces handed to `blob`, which returns each one's digest."""
 
     def stored(message: Mapping[str, Any]) -> Mapping[str, Any]:
-        if not isinstance(text := message.get("content"), str) or _is_lost_in_a_blob(text):
+        # A blob would lose what a database rejects, where JSON keeps it.
+        if not isinstance(text := message.get("content"), str) or not is_storable(text):
             return message
         # A short system message recurs whole. A long one holds files, which come and go.
         recurs = message.get("role") == "system" and len(text) < _MOST_INSTRUCTIONS
@@ -29,18 +31,11 @@ def split(prompt: Stored, blob: Callable[[str], str]) -> Stored:
     return [stored(message) for message in prompt]
 
 
-def _is_lost_in_a_blob(text: str) -> bool:
-    return "\0" in text or (not text.isascii() and bool(_SURROGATE.search(text)))
-
-
-def _cut(text: str) -> Iterator[str]:
+def _cut(text: str) -> list[str]:
     """Before and after each line of a code fence, so that a piece is often a whole file."""
-    start = 0
-    for fence in _FENCE.finditer(text):
-        yield text[start : fence.start() + 1]
-        yield fence[0][1:]
-        start = fence.end()
-    yield text[start:]
+    pieces = _FENCE.split(text)
+    pieces[:-1:2] = [before + "\n" for before in pieces[:-1:2]]
+    return pieces
 
 
 def digests(prompt: Stored) -> set[str]:

@@ -18,6 +18,14 @@ def join_files(files: Mapping[str, str]) -> str:
     return "\n".join(f"==> {path} <==\n{text}" for path, text in sorted(files.items()))
 
 
+def is_storable(text: str) -> bool:
+    """Whether the text is free of NULs and lone surrogates. Encoding is quicker than searching."""
+    try:
+        return b"\0" not in text.encode()
+    except UnicodeEncodeError:
+        return False
+
+
 def amended(original: T, /, **changes: Any) -> T:
     """`dataclasses.replace` without `__init__`, which is slow in a wide, frozen dataclass."""
     fields = vars(type(original))["__dataclass_fields__"].keys()

@@ -31,6 +31,7 @@ Leads = Callable[[float], bool]
 OVER_LIMIT = ("timeout", "memory")
 # Applying a longer reply on the event loop would keep other replies from being stored.
 LONG_CHARACTERS = 200_000
+_SAID = ("feedback", "error", "output", "metrics", "private")
 
 
 class Measurer:
@@ -64,8 +65,8 @@ class Measurer:
             evaluation = fault(str(error))
         self._watch.check()
         # The evaluator sees the whole environment, so what it says could hold a key.
-        said = ("feedback", "error", "output", "metrics", "private")
-        return amended(evaluation, **{name: _redacted(getattr(evaluation, name)) for name in said})
+        said = {name: _redacted(value) for name in _SAID if (value := getattr(evaluation, name))}
+        return amended(evaluation, **said) if said else evaluation
 
     async def trial(self, job: Job) -> Evaluation:
         """An evaluation that a proposer asks for, if --max-evaluations allows it."""

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from pool_store.errors import StoreError
@@ -13,6 +13,9 @@ from pool_store.writer import Writer
 # A commit costs as much as several records, so the next waits for more to gather: this long for
 # each record of the last one, up to a limit. A search of one step at a time then hardly waits.
 SECONDS_PER_RECORD, MOST_SECONDS = 0.004, 0.03
+# The event loop stands aside for about as long as the writer's thread has to compute. Side by side
+# they would pass the GIL to and fro at every row, which doubles the cost of a commit.
+HEAD_START_PER_RECORD, MOST_HEAD_START = 0.00015, 0.02
 
 
 class Journal:
@@ -55,8 +58,9 @@ class Journal:
             # After a failure the state is ahead of the history, and must not be stored.
             if self._failure:
                 return
-            loop = asyncio.get_running_loop()
+            storing = self._thread.submit(self._writer.commit, records, self.state())
+            wait([storing], min(HEAD_START_PER_RECORD * len(records), MOST_HEAD_START))
             try:
-                await loop.run_in_executor(self._thread, self._writer.commit, records, self.state())
+                await asyncio.wrap_future(storing)
             except StoreError as error:
                 self._failure = error

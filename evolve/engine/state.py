@@ -62,8 +62,9 @@ class SearchState:
         # It may have been planned for a model or a proposer that is not on offer now.
         arm = request.model if request.model in arms else next(iter(arms))
         proposer = arm if arm in proposers else MODEL
-        request = amended(request, proposer=proposer, model=arm, expires=expires)
-        request = self._up_to_date(request)
+        request = amended(
+            request, proposer=proposer, model=arm, expires=expires, **self._news(request)
+        )
         self.open[request.number] = request
         return request
 
@@ -128,13 +129,16 @@ class SearchState:
             polish=self.polish,
         )
 
-    def _up_to_date(self, request: Request) -> Request:
+    def _news(self, request: Request) -> dict[str, object]:
+        """The fields that tell a request how the search stands now."""
         best, seed = self.population.best, self.population.baseline
-        request = amended(request, baseline=seed and seed.candidate)
+        news: dict[str, object] = {"baseline": seed and seed.candidate}
         if request.blind:
-            return request
-        recent = tuple(self.context.history.recent)
-        return amended(request, best=best and best.candidate, recent=recent)
+            return news
+        return news | {
+            "best": best and best.candidate,
+            "recent": tuple(self.context.history.recent),
+        }
 
     def _sequel(self, request: Request, call: Call, candidate: Candidate) -> Request | None:
         """The request again with the files that its reply asked for, or a repair, or nothing."""

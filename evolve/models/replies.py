@@ -11,6 +11,7 @@ from evolve.models.keys import hide
 from evolve.models.pricing import cost_of, read_usage
 from evolve.models.transport import HttpAnswer
 from evolve.models.types import ChatRequest, Endpoint, ProviderError, Reply
+from pool_store.records import is_storable
 
 # What reading a body of the wrong shape raises.
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
@@ -24,7 +25,7 @@ _TEXTS = ("content", "reasoning_content", "reasoning", "refusal")
 
 def storable(text: str) -> str:
     """Databases reject NULs and lone surrogates, both of which JSON can carry."""
-    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+    return text if is_storable(text) else _UNSTORABLE.sub("\ufffd", text)
 
 
 def estimate_tokens(text: str) -> int:

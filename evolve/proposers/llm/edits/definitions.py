@@ -9,21 +9,22 @@ from evolve.syntax.tokens import lexer_for
 
 _KEYWORD = r"\b(?:def|class|fn|func|function) +(\w+)"
 # A C function has no keyword: at the margin, a type and a name, its parameters and a brace.
-_C_FUNCTION = r"^(?:[\w:<>,*&]+ ){1,6}[*&]*(\w+) ?\([^;{}]{0,400}\)\s{0,9}\{"
+_C_FUNCTION = r"(?:[\w:<>,*&]+ ){1,6}[*&]*(\w+) ?\([^;{}]{0,400}\)\s{0,9}\{"
+# It takes the newline before it, which is found far sooner than the start of a line is.
 _DEFINITION = re.compile(
-    rf"^[ \t]*(?:(?:async|pub|export|static|local|default) )*{_KEYWORD}|{_C_FUNCTION}", re.MULTILINE
+    rf"\n(?:[ \t]*+(?:(?:async|pub|export|static|local|default) )*{_KEYWORD}|{_C_FUNCTION})"
 )
 
 
 @lru_cache(maxsize=16)
 def definitions(text: str) -> frozenset[str]:
     """The names of the functions and classes that the text defines."""
-    return frozenset(keyword or plain for keyword, plain in _DEFINITION.findall(text))
+    return frozenset(keyword or plain for keyword, plain in _DEFINITION.findall(f"\n{text}"))
 
 
 def calls(text: str) -> set[str]:
     """The names that the text calls, other than as methods."""
-    return set(re.findall(r"(?<![\w.])(\w+)\(", _DEFINITION.sub("", text)))
+    return set(re.findall(r"(?<![\w.])(\w+)\(", _DEFINITION.sub("\n", f"\n{text}")))
 
 
 def missing(text: str, current: str) -> frozenset[str]:

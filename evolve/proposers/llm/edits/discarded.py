@@ -21,8 +21,8 @@ _WORD = re.compile(r"\w+|[^\s,{}'\"\\]")
 def completed(written: str, layout: Layout, regions: tuple[str, ...], path: str) -> str:
     """The file with `regions` and the imports they need. Refuses to drop any other change."""
     result = layout.filled(regions)
-    kept = {line.strip() for line in lines_of(result)}
-    dropped = {line.strip() for line in lines_of(written)} - kept - {""}
+    dropped = set(map(str.strip, written.split("\n")))
+    dropped.difference_update(map(str.strip, result.split("\n")), [""])
     if not dropped:
         return result
     if changes := _changes(written, result, dropped, path):

@@ -14,6 +14,8 @@ def unnumbered(text: str, current: Sequence[str], code: bool, first: int = 1) ->
 
     `current` are the file's lines, and `first` is the line where the text is to go.
     """
+    if not text.lstrip()[:1].isdigit():
+        return text
     lines = [line.removesuffix("\n") for line in lines_of(text)]
     found = [_NUMBERED.match(line) for line in lines if line.strip()]
     numbered = [match for match in found if match]

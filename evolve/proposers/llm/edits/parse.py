@@ -67,7 +67,7 @@ class Parsed:
 
 
 # A reply is read before its commit and again after it, with many others in between.
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=256)
 def parse(reply: str) -> Parsed:
     """The changes that a reply asks for, whatever program it is for."""
     if len(reply) > MAX_REPLY_CHARACTERS:

@@ -43,9 +43,7 @@ def check_unabridged(old: str, new: str, whole: bool, surrounded: bool = False) 
     `whole` says that `new` is a rewrite. One that is `surrounded` by frozen text may well begin
     or end with a placeholder for that text.
     """
-    before, after = (
-        [line.strip() for line in text.split("\n") if line.strip()] for text in (old, new)
-    )
+    before, after = (list(filter(None, map(str.strip, text.split("\n")))) for text in (old, new))
     known, names = set(before), {name.lower() for name in definitions(old)}
     found = [at for at, line in enumerate(after) if line not in known and stands_in(line, names)]
     if not found:

@@ -6,6 +6,7 @@ from typing import Any
 from evolve.proposers.base import Request
 from evolve.proposers.history import PromptHistory
 from evolve.proposers.llm.prompts.views import CandidateView
+from evolve.text import number
 from pool_store.records import Candidate
 
 
@@ -25,8 +26,9 @@ def search_so_far(request: Request, history: PromptHistory, with_ideas: bool) ->
     def unlisted(candidates: Iterable[Candidate | None]) -> list[CandidateView]:
         views = []
         for candidate in filter(None, candidates):
-            if (made := view(candidate)).code not in listed:
-                listed.add(made.code)
+            made = view(candidate)
+            if (code := made.code) not in listed:
+                listed.add(code)
                 shown.append(candidate)
                 views.append(made)
         return views
@@ -38,7 +40,7 @@ def search_so_far(request: Request, history: PromptHistory, with_ideas: bool) ->
         "inspirations": unlisted(each for each in request.inspirations if each.id != seed_id),
         "recent": unlisted(request.recent),
         "best": next(iter(unlisted([best])), None),
-        "best_score": view(best).score if best else "",
+        "best_score": number(best.score) if best else "",
         "notes": history.notes,
     }
     # A reply that stated no plan has its code for one.

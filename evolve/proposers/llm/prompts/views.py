@@ -166,21 +166,17 @@ class CandidateView:
         """The end of the output, in a fence so that it cannot pass for our words."""
         return fenced(clipped(self.output, 600 if self.status == "ok" else 1000))
 
-    @cached_property
+    @property
     def code(self) -> str:
         """What is evolvable; for a long program, only the part unlike the one being changed."""
-        files = self._candidate.files
-        parts = {
-            path: _excerpt(evolvable(text), self._beside.get(path, "") + self._seed.get(path, ""))
-            for path, text in sorted(files.items())
-            if text not in (self._beside.get(path), self._seed.get(path))
-        }
-        parts = {path: text for path, text in parts.items() if text != "..."}
-        if not parts:
-            return ""
-        named = (f"==> {path} <==\n" * (len(files) > 1) + text for path, text in parts.items())
+        files, beside, seed = self._candidate.files, self._beside, self._seed
+        unlike = [
+            (path, text, beside.get(path, "") + seed.get(path, ""))
+            for path, text in files.items()
+            if text not in (beside.get(path), seed.get(path))
+        ]
         limit = LONG_EXCERPT_CHARACTERS if self._at_length else EXCERPT_CHARACTERS
-        return fenced(clipped("\n".join(named), limit), language_of(min(parts)))
+        return _excerpts(tuple(unlike), len(files) > 1, limit)
 
 
 def new_lines(text: str, other: str) -> list[int]:
@@ -206,7 +202,17 @@ def _numbered(text: str, language: str, part: frozenset[int] | None) -> str:
     return fenced("".join(_with_gaps(lines, part, "...\n") if part else lines), language)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
+def _excerpts(files: tuple[tuple[str, str, str], ...], named: bool, limit: int) -> str:
+    """Each of the `files` is a path, its text, and the text whose lines need no showing."""
+    parts = {path: _excerpt(evolvable(text), other) for path, text, other in sorted(files)}
+    parts = {path: text for path, text in parts.items() if text != "..."}
+    if not parts:
+        return ""
+    listed = (f"==> {path} <==\n" * named + text for path, text in parts.items())
+    return fenced(clipped("\n".join(listed), limit), language_of(min(parts)))
+
+
 def _excerpt(text: str, other: str) -> str:
     lines = _split(text)
     lines = lines if lines[-1] else lines[:-1]
