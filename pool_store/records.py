@@ -3,9 +3,12 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+T = TypeVar("T", bound="DataclassInstance")
 
 # The origins of the steps that cost evaluations alone, of which a run may have very many.
 FREE_ORIGINS = frozenset({"tune", "mutate", "continue", "merge", "simplify"})
@@ -28,15 +31,14 @@ def is_storable(text: str) -> bool:
 
 def amended(original: T, /, **changes: Any) -> T:
     """`dataclasses.replace` without `__init__`, which is slow in a wide, frozen dataclass."""
-    fields = vars(type(original))["__dataclass_fields__"].keys()
-    if not changes.keys() <= fields:
-        raise TypeError(f"{type(original).__name__} has no field {min(changes.keys() - fields)}")
-    values = vars(original)
+    fields, values = original.__dataclass_fields__, original.__dict__
     if len(values) > len(fields):
         # The rest are cached properties, which the changes may outdate.
         values = {name: values[name] for name in fields}
+    if len(values := values | changes) > len(fields):
+        raise TypeError(f"{type(original).__name__} has no field {min(values.keys() - fields)}")
     copy = object.__new__(type(original))
-    object.__setattr__(copy, "__dict__", values | changes)
+    object.__setattr__(copy, "__dict__", values)
     return copy
 
 

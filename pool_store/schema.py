@@ -32,7 +32,7 @@ class Prose(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
-        return None if value is None else _encoded(value).decode()
+        return _encoded(value).decode() if value else value
 
 
 class PackedProse(TypeDecorator[str]):

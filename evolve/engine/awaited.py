@@ -29,4 +29,5 @@ class AwaitedResults:
     def __len__(self) -> int:
         """How many calls are held back."""
         now = time.monotonic()
-        return min(MOST_AWAITED, sum(deadline > now for deadline in self._deadlines.values()))
+        self._deadlines = {number: at for number, at in self._deadlines.items() if at > now}
+        return min(MOST_AWAITED, len(self._deadlines))

@@ -12,7 +12,7 @@ from pool_store.writer import Writer
 
 # A commit costs as much as several records, so the next waits for more to gather: this long for
 # each record of the last one, up to a limit. A search of one step at a time then hardly waits.
-SECONDS_PER_RECORD, MOST_SECONDS = 0.004, 0.03
+SECONDS_PER_RECORD, MOST_SECONDS = 0.006, 0.03
 # The event loop stands aside for about as long as the writer's thread has to compute. Side by side
 # they would pass the GIL to and fro at every row, which doubles the cost of a commit.
 HEAD_START_PER_RECORD, MOST_HEAD_START = 0.00015, 0.02

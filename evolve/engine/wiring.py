@@ -125,7 +125,8 @@ def open_search(setup: Setup, serve: bool = False) -> Iterator[OpenSearch]:
         early = EarlyCalls(stored)
         stack.callback(settle, early, resumed.writer if resumed else None, say)
         task_model, models = open_task_model(task, settings, names, early, runtime, stack, say)
-        ahead = Ahead(seeds[0].files if seeds else {}, partial(_warm_up, prompter, names))
+        unscored = next((seed.files for seed in seeds[saved.counters.seeded :]), {})
+        ahead = Ahead(unscored, partial(_warm_up, prompter, names))
         sandboxes = workers_for(
             runtime, task, settings, say, [setup.folder.path], task_model, ahead
         )

@@ -15,12 +15,14 @@ class Distances:
     def __init__(self) -> None:
         # It has rows and columns to spare, so that a member comes and goes without a copy.
         self._table = np.zeros((2, 0, 0))
+        self._has_behaviours = False
 
     def add(self, member: Member, others: list[Member]) -> None:
         """Appends a member to the `others`, who are those in the table."""
         count = len(others)
         if count == self._table.shape[1]:
             self._table = np.pad(self._table, [(0, 0), (0, _SPARE), (0, _SPARE)])
+        self._has_behaviours |= bool(member.candidate.behaviour)
         form, behaviour = self._table[0], self._table[1]
         form[count, :count] = form[:count, count] = _form_distances(member, others)
         behaviour[count, :count] = behaviour[:count, count] = _behaviour_distances(member, others)
@@ -34,12 +36,12 @@ class Distances:
 
     def novelty(self, members: list[Member]) -> Vector:
         """Each member's distance to its nearest neighbour, as the pool is now."""
-        if any(m.judged and m.p_creativity is not None for m in members):
+        if any(m.p_creativity is not None for m in members if m.judged):
             verdicts = np.array([m.p_creativity if m.judged else None for m in members], float)
             # A missing verdict is no reason to rank a program first or last.
             return np.where(np.isnan(verdicts), np.nanmedian(verdicts), verdicts)
         distances = self._table[0, : len(members), : len(members)]
-        if any(member.candidate.behaviour for member in members):
+        if self._has_behaviours:
             distances = _blended(distances, self._table[1, : len(members), : len(members)])
         nearest: Vector = distances.min(axis=1, initial=np.inf)
         return nearest

@@ -1,6 +1,6 @@
 """Prompt templates: ours, and the user's replacements for them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import jinja2
@@ -23,10 +23,17 @@ class Templates:
         self._loaded: dict[tuple[str, str], tuple[Path, jinja2.Template]] = {}
         self._own = self._replacements(Path(folder), also_known) if folder else {}
 
-    def render(self, name: str, profile: str = "shared", /, **values: object) -> str:
+    def render(
+        self,
+        name: str,
+        profile: str = "shared",
+        values: Mapping[str, object] | None = None,
+        /,
+        **more: object,
+    ) -> str:
         path, template = self.compiled(name, profile)
         try:
-            return template.render(values).strip("\n")
+            return template.render(values or {}, **more).strip("\n")
         except (jinja2.TemplateError, TypeError) as error:
             raise UsageError(f"{path}: {error}") from error
 

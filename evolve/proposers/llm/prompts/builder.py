@@ -146,7 +146,7 @@ class Prompter:
         profile = self._profile(model)
 
         def render(name: str, **more: object) -> str:
-            return self.templates.render(name, profile, **{**values, **more})
+            return self.templates.render(name, profile, values, **more)
 
         wording = "tactic" if values["operator"] == "tactic" else "direction"
         direction = render(wording) if values["operator"] else ""

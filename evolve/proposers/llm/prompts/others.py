@@ -26,9 +26,8 @@ def search_so_far(request: Request, history: PromptHistory, with_ideas: bool) ->
     def unlisted(candidates: Iterable[Candidate | None]) -> list[CandidateView]:
         views = []
         for candidate in filter(None, candidates):
-            made = view(candidate)
-            if (code := made.code) not in listed:
-                listed.add(code)
+            if (made := view(candidate)).code not in listed:
+                listed.add(made.code)
                 shown.append(candidate)
                 views.append(made)
         return views

@@ -61,7 +61,7 @@ class FileView:
     def language(self) -> str:
         return language_of(self.path)
 
-    @cached_property
+    @property
     def layout(self) -> Layout:
         return Layout.of(self.text)
 
@@ -93,7 +93,7 @@ class FileView:
         return one_line(", ".join(outline(self.path, self.text)), OUTLINE_CHARACTERS)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class CandidateView:
     """Deliberately without private metrics and held-out scores, which no prompt may hold."""
 
@@ -103,6 +103,7 @@ class CandidateView:
     _seed: Mapping[str, str] = field(default_factory=dict)
     leads: bool = False
     _at_length: bool = False
+    _code: str | None = None
 
     @property
     def is_seed(self) -> bool:
@@ -169,6 +170,11 @@ class CandidateView:
     @property
     def code(self) -> str:
         """What is evolvable; for a long program, only the part unlike the one being changed."""
+        if self._code is None:
+            self._code = self._excerpts()
+        return self._code
+
+    def _excerpts(self) -> str:
         files, beside, seed = self._candidate.files, self._beside, self._seed
         unlike = [
             (path, text, beside.get(path, "") + seed.get(path, ""))
@@ -186,7 +192,7 @@ def new_lines(text: str, other: str) -> list[int]:
 
 
 # The same few parents, and the same others beside them, come up in prompt after prompt.
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=16)
 def _split(text: str) -> Sequence[str]:
     return text.split("\n")
 

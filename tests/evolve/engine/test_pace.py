@@ -1,0 +1,32 @@
+import gc
+from types import SimpleNamespace
+
+import pytest
+
+from evolve.engine import pace
+from evolve.engine.garbage import YOUNG_OBJECTS, seldom_collected
+
+
+@pytest.mark.parametrize(("apart", "places"), [(0.004, 38), (0.1, 2), (5.0, 1)])
+def test_only_a_quick_pace_earns_many_places(monkeypatch, apart, places):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(pace, "time", clock)
+    steps = pace.Pace()
+    for step in range(100):
+        clock.now += apart
+        steps.note(step)
+    assert steps.places == places
+    clock.now += 1
+    assert steps.places == 0
+
+
+@pytest.mark.parametrize(("own", "within"), [(700, YOUNG_OBJECTS), (0, 0), (10**6, 10**6)])
+def test_the_callers_collector_is_left_as_it_was(own, within):
+    before = gc.get_threshold()
+    gc.set_threshold(own)
+    try:
+        with seldom_collected():
+            assert gc.get_threshold()[0] == within
+        assert gc.get_threshold() == (own, *before[1:])
+    finally:
+        gc.set_threshold(*before)
