@@ -42,7 +42,7 @@ def workers_for(
     """Workers that have started, and how well they isolate a candidate."""
     workers = _workers(task, settings, say, hidden, model, ahead.seed if ahead else {})
     try:
-        isolation = runtime.run(workers.start(), ahead and ahead.warms_up)
+        isolation = runtime.run(workers.start(), ahead.warms_up if ahead else None)
         _check_isolation(isolation, settings, say)
         yield workers, isolation
     finally:

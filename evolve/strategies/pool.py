@@ -95,7 +95,8 @@ class Pool:
             novelty = ranks(table.novelty(self.members))
             weights = 1 - self.weight, self.weight * (LEAD_WORTH if type(table) is Leads else 1)
             fitness = ((weights[0] * score_rank + weights[1] * novelty) / sum(weights)).round(9)
-            order = np.lexsort(([member.id for member in self.members], -score_rank, -fitness))
+            ids = np.array([member.id for member in self.members])
+            order = np.lexsort((ids, -score_rank, -fitness))
             self._ranking = _Ranking(order.tolist(), score_rank, novelty, fitness)
         return self._ranking
 

@@ -53,6 +53,17 @@ def test_the_scores_scale_does_not_matter(arrivals, weight):
     assert kept(pool(lambda score: score)) == kept(pool(lambda score: 1000 * 2**score))
 
 
+@seed(4)
+@settings(deadline=None)
+@given(ARRIVALS, st.integers(1, 12))
+def test_those_who_have_left_do_not_count_in_the_ranks(arrivals, size):
+    pool = Pool(size, 0.5)
+    for id, arrival in enumerate(arrivals):
+        pool.admit(member(id, *arrival))
+        assert pool.standings() == Pool(size, 0.5, pool.members).standings()
+        assert pool.fittest() == [standing.member for standing in pool.standings()]
+
+
 def test_novelty_admits_a_worse_but_different_program():
     members = [member(0, 10), member(1, 9), member(2, 8), member(3, 7, shape=2)]
     assert kept(Pool(3, 0, members)) == [0, 1, 2]
