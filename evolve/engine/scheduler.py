@@ -134,7 +134,7 @@ class Scheduler:
         return self._asking() + len(self._state.awaited) < self._settings.concurrency
 
     def _asking(self) -> int:
-        return [request.expires for request in self._state.open.values()].count(None)
+        return sum(request.expires is None for request in self._state.open.values())
 
     def _may_ask(self) -> bool:
         waiting = self._counters.paused or self._copilot_due() or self._waits_for_polish()

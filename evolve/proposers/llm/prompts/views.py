@@ -61,7 +61,7 @@ class FileView:
     def language(self) -> str:
         return language_of(self.path)
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         return Layout.of(self.text)
 
@@ -171,10 +171,10 @@ class CandidateView:
     def code(self) -> str:
         """What is evolvable; for a long program, only the part unlike the one being changed."""
         if self._code is None:
-            self._code = self._excerpts()
+            self._code = self._unlike()
         return self._code
 
-    def _excerpts(self) -> str:
+    def _unlike(self) -> str:
         files, beside, seed = self._candidate.files, self._beside, self._seed
         unlike = [
             (path, text, beside.get(path, "") + seed.get(path, ""))
