@@ -3,7 +3,12 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+T = TypeVar("T", bound="DataclassInstance")
 
 # The origins of the steps that cost evaluations alone, of which a run may have very many.
 FREE_ORIGINS = frozenset({"tune", "mutate", "continue", "merge", "simplify"})
@@ -14,6 +19,27 @@ def join_files(files: Mapping[str, str]) -> str:
     if len(files) == 1:
         return next(iter(files.values()))
     return "\n".join(f"==> {path} <==\n{text}" for path, text in sorted(files.items()))
+
+
+def is_storable(text: str) -> bool:
+    """Whether the text is free of NULs and lone surrogates. Encoding is quicker than searching."""
+    try:
+        return b"\0" not in text.encode()
+    except UnicodeEncodeError:
+        return False
+
+
+def amended(original: T, /, **changes: Any) -> T:
+    """`dataclasses.replace` without `__init__`, which is slow in a wide, frozen dataclass."""
+    fields, values = original.__dataclass_fields__, original.__dict__
+    if len(values) > len(fields):
+        # The rest are cached properties, which the changes may outdate.
+        values = {name: values[name] for name in fields}
+    if len(values := values | changes) > len(fields):
+        raise TypeError(f"{type(original).__name__} has no field {min(values.keys() - fields)}")
+    copy = object.__new__(type(original))
+    object.__setattr__(copy, "__dict__", values)
+    return copy
 
 
 @dataclass(frozen=True, kw_only=True)

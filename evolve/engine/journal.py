@@ -3,15 +3,19 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from pool_store.errors import StoreError
 from pool_store.records import Record
 from pool_store.writer import Writer
 
-# A commit costs as much as several records, so they are at least this far apart.
-COMMIT_SECONDS = 0.012
+# A commit costs as much as several records, so the next waits for more to gather: this long for
+# each record of the last one, up to a limit. A search of one step at a time then hardly waits.
+SECONDS_PER_RECORD, MOST_SECONDS = 0.006, 0.03
+# The event loop stands aside for about as long as the writer's thread has to compute. Side by side
+# they would pass the GIL to and fro at every row, which doubles the cost of a commit.
+HEAD_START_PER_RECORD, MOST_HEAD_START = 0.00015, 0.02
 
 
 class Journal:
@@ -30,7 +34,7 @@ class Journal:
         self._next: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
         self._failure: StoreError | None = None
-        self._last_commit = 0.0
+        self._not_before = 0.0
 
     async def write(self, *records: Record) -> None:
         """Returns once the records are committed. Cancelling the wait does not drop them."""
@@ -46,15 +50,17 @@ class Journal:
 
     async def _commit(self) -> None:
         async with self._turn:
-            if (pause := self._last_commit + COMMIT_SECONDS - time.monotonic()) > 0:
+            if (pause := self._not_before - time.monotonic()) > 0:
                 await asyncio.sleep(pause)
-            self._last_commit = time.monotonic()
             records, self._queued, self._next = self._queued, [], None
+            pause = min(SECONDS_PER_RECORD * len(records), MOST_SECONDS)
+            self._not_before = time.monotonic() + pause
             # After a failure the state is ahead of the history, and must not be stored.
             if self._failure:
                 return
-            loop = asyncio.get_running_loop()
+            storing = self._thread.submit(self._writer.commit, records, self.state())
+            wait([storing], min(HEAD_START_PER_RECORD * len(records), MOST_HEAD_START))
             try:
-                await loop.run_in_executor(self._thread, self._writer.commit, records, self.state())
+                await asyncio.wrap_future(storing)
             except StoreError as error:
                 self._failure = error

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -46,6 +47,11 @@ class Prompter:
         self._constant = _constant_values(task, settings)
         # For each model, the length of the shortest prompt that it refused as too long.
         self._too_long: dict[str, int] = {}
+
+    def compile(self) -> None:
+        """Compiles the templates of the usual prompt now, rather than at their first use."""
+        for name in ("system", "change", "direction"):
+            self.templates.compiled(name, "full")
 
     def prompt(self, request: Request, model: Endpoint) -> list[Message]:
         """The fullest prompt that should fit, to be sent now."""
@@ -140,7 +146,7 @@ class Prompter:
         profile = self._profile(model)
 
         def render(name: str, **more: object) -> str:
-            return self.templates.render(name, profile, **{**values, **more})
+            return self.templates.render(name, profile, values, **more)
 
         wording = "tactic" if values["operator"] == "tactic" else "direction"
         direction = render(wording) if values["operator"] else ""
@@ -168,7 +174,7 @@ class Prompter:
         }
 
     def _file_values(self, request: Request, room: int, split: bool) -> dict[str, Any]:
-        listing = self._codebase.listing(request, room, self._random(request, "files"))
+        listing = self._codebase.listing(request, room, partial(self._random, request, "files"))
         shown = [file for file in (*listing.stable, *listing.varying) if file.editable]
         regions = [region for file in shown for region in file.layout.regions]
         values = {

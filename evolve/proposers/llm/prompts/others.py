@@ -6,6 +6,7 @@ from typing import Any
 from evolve.proposers.base import Request
 from evolve.proposers.history import PromptHistory
 from evolve.proposers.llm.prompts.views import CandidateView
+from evolve.text import number
 from pool_store.records import Candidate
 
 
@@ -38,11 +39,12 @@ def search_so_far(request: Request, history: PromptHistory, with_ideas: bool) ->
         "inspirations": unlisted(each for each in request.inspirations if each.id != seed_id),
         "recent": unlisted(request.recent),
         "best": next(iter(unlisted([best])), None),
-        "best_score": view(best).score if best else "",
+        "best_score": number(best.score) if best else "",
         "notes": history.notes,
     }
     # A reply that stated no plan has its code for one.
-    quoted = {each.id for each in shown if each and _quotes_itself(each)}
+    tried = {each.id for each in history.ideas}
+    quoted = {each.id for each in shown if each and each.id in tried and _quotes_itself(each)}
     ideas = (each for each in history.ideas if with_ideas and each.id not in quoted)
     failures = (each for each in history.failures if each.id != request.saved.failed)
     return values | {"ideas": list(map(view, ideas)), "failures": list(map(view, failures))}

@@ -1,6 +1,6 @@
 """Candidates as templates see them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -93,7 +93,7 @@ class FileView:
         return one_line(", ".join(outline(self.path, self.text)), OUTLINE_CHARACTERS)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class CandidateView:
     """Deliberately without private metrics and held-out scores, which no prompt may hold."""
 
@@ -103,6 +103,7 @@ class CandidateView:
     _seed: Mapping[str, str] = field(default_factory=dict)
     leads: bool = False
     _at_length: bool = False
+    _code: str | None = None
 
     @property
     def is_seed(self) -> bool:
@@ -166,48 +167,70 @@ class CandidateView:
         """The end of the output, in a fence so that it cannot pass for our words."""
         return fenced(clipped(self.output, 600 if self.status == "ok" else 1000))
 
-    @cached_property
+    @property
     def code(self) -> str:
         """What is evolvable; for a long program, only the part unlike the one being changed."""
-        files = self._candidate.files
-        parts = {
-            path: _excerpt(evolvable(text), self._beside.get(path, "") + self._seed.get(path, ""))
-            for path, text in sorted(files.items())
-            if text not in (self._beside.get(path), self._seed.get(path))
-        }
-        parts = {path: text for path, text in parts.items() if text != "..."}
-        if not parts:
-            return ""
-        named = (f"==> {path} <==\n" * (len(files) > 1) + text for path, text in parts.items())
+        if self._code is None:
+            self._code = self._unlike()
+        return self._code
+
+    def _unlike(self) -> str:
+        files, beside, seed = self._candidate.files, self._beside, self._seed
+        unlike = [
+            (path, text, beside.get(path, "") + seed.get(path, ""))
+            for path, text in files.items()
+            if text not in (beside.get(path), seed.get(path))
+        ]
         limit = LONG_EXCERPT_CHARACTERS if self._at_length else EXCERPT_CHARACTERS
-        return fenced(clipped("\n".join(named), limit), language_of(min(parts)))
+        return _excerpts(tuple(unlike), len(files) > 1, limit)
 
 
 def new_lines(text: str, other: str) -> list[int]:
     """The lines of a text, counted from 0, that the other does not have."""
-    known = set(other.split("\n"))
-    return [at for at, line in enumerate(text.split("\n")) if line not in known]
+    known = _line_set(other)
+    return [at for at, line in enumerate(_split(text)) if line not in known]
 
 
 # The same few parents, and the same others beside them, come up in prompt after prompt.
+@lru_cache(maxsize=16)
+def _split(text: str) -> Sequence[str]:
+    return text.split("\n")
+
+
+@lru_cache(maxsize=8)
+def _line_set(text: str) -> frozenset[str]:
+    return frozenset(_split(text))
+
+
 @lru_cache(maxsize=64)
 def _numbered(text: str, language: str, part: frozenset[int] | None) -> str:
     lines = [f"{at} | {line}" for at, line in enumerate(lines_of(text), 1)]
-    return fenced(_with_gaps(lines, part) if part else "".join(lines), language)
+    return fenced("".join(_with_gaps(lines, part, "...\n") if part else lines), language)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
+def _excerpts(files: tuple[tuple[str, str, str], ...], named: bool, limit: int) -> str:
+    """Each of the `files` is a path, its text, and the text whose lines need no showing."""
+    parts = {path: _excerpt(evolvable(text), other) for path, text, other in sorted(files)}
+    parts = {path: text for path, text in parts.items() if text != "..."}
+    if not parts:
+        return ""
+    listed = (f"==> {path} <==\n" * named + text for path, text in parts.items())
+    return fenced(clipped("\n".join(listed), limit), language_of(min(parts)))
+
+
 def _excerpt(text: str, other: str) -> str:
-    lines = lines_of(text)
+    lines = _split(text)
+    lines = lines if lines[-1] else lines[:-1]
     if len(lines) <= WHOLE_LINES:
         return text.strip("\n")
     kept = {near for at in new_lines(text, other) for near in range(at - 2, at + 3)}
-    return _with_gaps(lines, frozenset(kept)).strip("\n")
+    return "\n".join(_with_gaps(lines, kept, "...")).strip("\n")
 
 
-def _with_gaps(lines: Sequence[str], kept: frozenset[int]) -> str:
+def _with_gaps(lines: Sequence[str], kept: Set[int], gap: str) -> list[str]:
     places = sorted({0, *kept, *(at + 1 for at in kept)})
-    return "".join(lines[at] if at in kept else "...\n" for at in places if 0 <= at < len(lines))
+    return [lines[at] if at in kept else gap for at in places if 0 <= at < len(lines)]
 
 
 def gist(child: Mapping[str, str], parent: Mapping[str, str]) -> str:
