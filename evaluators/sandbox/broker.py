@@ -34,7 +34,7 @@ class Broker:
 
     def __init__(self, calls: Filter, scratch: str, proc: str) -> None:
         brokered: list[str | int] = [*CHMODS, *OPENS]
-        self._names = {calls.number(call): call for call in brokered}
+        self._names = {calls.numbers[call]: call for call in brokered}
         self._scratch = scratch
         self._proc = proc
 

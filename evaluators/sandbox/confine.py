@@ -12,6 +12,7 @@ from evaluators.isolation import Isolation
 from evaluators.sandbox import landlock, linux
 from evaluators.sandbox.protocol import MB, Policy
 from evaluators.sandbox.seccomp import Filter
+from evaluators.sandbox.trial import in_a_copy
 
 THREADS_PER_PROCESS = 8
 # Thread stacks and BLAS buffers are reserved but barely used. The exact bound is on resident
@@ -132,16 +133,15 @@ _COUNTS_PER_NAMESPACE = _kernel() >= (5, 14)
 
 
 def _succeeds(adopt: Callable[[], object]) -> bool:
-    trial = os.fork()
-    if trial == 0:
-        code = 1
-        try:
-            linux.drop_capabilities()
-            adopt()
-            code = 0
-        finally:
-            os._exit(code)
-    return os.waitpid(trial, 0)[1] == 0
+    def trial() -> None:
+        linux.drop_capabilities()
+        adopt()
+
+    try:
+        in_a_copy(trial)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _pin(files: list[str]) -> None:

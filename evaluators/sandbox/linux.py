@@ -25,6 +25,7 @@ _usage, _MAXRSS = (ctypes.c_long * 18)(), 4
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _holding_the_gil = ctypes.PyDLL(None, use_errno=True)
+_as_long = ctypes.c_long.from_param
 _fork, _kill, _wait4 = _holding_the_gil.fork, _holding_the_gil.kill, _holding_the_gil.wait4
 
 
@@ -33,7 +34,7 @@ def prepared(function: str, *arguments: int | bytes | None) -> Callable[[], int]
 
     A fresh candidate copies each page that it touches, so what it calls is prepared beforehand.
     """
-    words = tuple(ctypes.c_long(word) if isinstance(word, int) else word for word in arguments)
+    words = tuple(_as_long(word) if isinstance(word, int) else word for word in arguments)
     native = getattr(_libc, function)
 
     def make() -> int:

@@ -10,6 +10,7 @@ from typing import Any
 
 from evaluators.sandbox import linux
 from evaluators.sandbox.protocol import Policy
+from evaluators.sandbox.trial import in_a_copy
 
 # Calls from 424 on have one number everywhere, and an old libseccomp lacks their names.
 FCHMODAT2 = 452
@@ -46,24 +47,39 @@ _NOTIFY = 0x7FC00000
 
 
 class Filter:
-    """Compiled once in the fork server. Raises OSError where libseccomp is missing.
+    """Compiled once for the fork server. Raises OSError where libseccomp is missing.
 
     In `namespaces`, mounts already guard the modes, owners and times of outside files.
     Otherwise `chmod` goes to a broker if `brokered`, and does nothing if not. With GPUs the
-    broker also sees the files that are opened.
+    broker also sees the files that are opened. `numbers` has the number of each of those calls.
     """
 
     def __init__(
         self, policy: Policy, *, unix_sockets: bool, namespaces: bool, brokered: bool
     ) -> None:
-        try:
-            import pyseccomp
-        except (ImportError, RuntimeError) as error:
-            raise OSError(f"libseccomp cannot be loaded: {error}") from error
+        # The library and what it imports would slow every later fork.
+        code, self.numbers = in_a_copy(
+            lambda: _Rules(policy, unix_sockets, namespaces, brokered).compiled()
+        )
+        self._flags = _NEW_LISTENER if brokered else 0
+        self._code = ctypes.create_string_buffer(code)
+        self._program = struct.pack("HP", len(code) // 8, ctypes.addressof(self._code))
+
+    def adopt(self) -> int | None:
+        """Apply the filter to this process, and return the broker's descriptor if there is one."""
+        number = self.numbers["seccomp"]
+        result = linux.call("syscall", number, _SET_MODE_FILTER, self._flags, self._program)
+        return result if self._flags else None
+
+
+class _Rules:
+    def __init__(
+        self, policy: Policy, unix_sockets: bool, namespaces: bool, brokered: bool
+    ) -> None:
+        import pyseccomp
+
         self._library = pyseccomp
         self._rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
-        self._flags = _NEW_LISTENER if brokered else 0
-        self._number = self.number("seccomp")
         self._forbid()
         self._guard_other_processes()
         self._guard_sockets(policy.network, unix_sockets)
@@ -76,15 +92,11 @@ class Filter:
             # These seem to succeed, yet the tree stays in one group, which one signal kills.
             self._answer(0, "setsid")
             self._answer(0, "setpgid")
-        self._code = ctypes.create_string_buffer(code := self._compile())
-        self._program = struct.pack("HP", len(code) // 8, ctypes.addressof(self._code))
 
-    def adopt(self) -> int | None:
-        """Apply the filter to this process, and return the broker's descriptor if there is one."""
-        result = linux.call("syscall", self._number, _SET_MODE_FILTER, self._flags, self._program)
-        return result if self._flags else None
+    def compiled(self) -> tuple[bytes, dict[str | int, int]]:
+        return self._compile(), {call: self._number(call) for call in ("seccomp", *CHMODS, *OPENS)}
 
-    def number(self, call: str | int) -> int:
+    def _number(self, call: str | int) -> int:
         """The number of a call here; negative if this architecture lacks it."""
         if isinstance(call, int):
             return call
@@ -94,7 +106,7 @@ class Filter:
         self._add(self._library.ERRNO(code), call, *conditions)
 
     def _add(self, action: int, call: str | int, *conditions: Any) -> None:
-        if (number := self.number(call)) >= 0:
+        if (number := self._number(call)) >= 0:
             self._rules.add_rule(action, number, *conditions)
 
     def _masked(self, index: int, mask: int, value: int) -> Any:

@@ -153,19 +153,19 @@ class ForkServer:
                     self._watch.listen(listener)
 
     def _exceeded(self) -> Bound | None:
-        return self._tree.exceeded() or self._overflow(self._tree)
+        bound = self._tree.exceeded()
+        return bound if bound or self._namespaces else self._overflow(self._tree.unlinked_bytes())
 
-    def _overflow(self, tree: Tree | None) -> Bound | None:
-        if self._namespaces:
-            return None  # The folder is a file system of the right size.
-        room = self._policy.scratch_bytes - (tree.unlinked_bytes() if tree else 0)
+    def _overflow(self, unlinked: int) -> Bound | None:
+        """In namespaces this is not needed, as the folder is a file system of the right size."""
+        room = self._policy.scratch_bytes - unlinked
         return Bound.SCRATCH if room < 0 or scratch.exceeds(self._scratch, room) else None
 
     def _clear(self) -> None:
-        crowded = self._tree.kill() > self._policy.processes
+        bound = self._tree.clear()
         self._watch.forget()
-        if self._tree.peaked():
-            self._channel.sendall(MESSAGE.pack(Kind.EXCEEDED, Bound.MEMORY, 0))
-        elif bound := Bound.PROCESSES if crowded else self._overflow(None):
+        if not (bound or self._namespaces):
+            bound = self._overflow(0)
+        if bound:
             self._channel.sendall(MESSAGE.pack(Kind.EXCEEDED, bound, 0))
         self._channel.sendall(_DONE)

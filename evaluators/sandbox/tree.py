@@ -84,10 +84,13 @@ class Tree:
         except ChildProcessError:
             return max(reaped, len(strays))
 
-    def peaked(self) -> bool:
-        """Whether a process that has ended was over the limit, perhaps between two looks."""
+    def clear(self) -> Bound | None:
+        """Kills the tree. Returns the limit that it was over, perhaps between two looks."""
+        crowded = self.kill() > self._policy.processes
         peak, self._peak = self._peak, 0
-        return peak > self._allowance
+        if peak > self._allowance:
+            return Bound.MEMORY
+        return Bound.PROCESSES if crowded else None
 
     def exceeded(self) -> Bound | None:
         """The limit that the tree is over just now, if any."""

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 
 from evaluators.jobs import Evaluation, Job
 from evolve.engine.evaluation import Measurer
@@ -10,7 +9,7 @@ from evolve.engine.state import SearchState
 from evolve.errors import UsageError
 from evolve.problem.task import Task
 from evolve.settings import Settings
-from pool_store.records import Candidate
+from pool_store.records import Candidate, amended
 
 UNLIMITED = 2**31
 # A variant is ended once it has taken this many times as long as its parent, and a little more.
@@ -125,7 +124,7 @@ class StepEvaluations:
         known = self._verdicts[key] = asyncio.get_running_loop().create_future()
         timeout = self._timeout if job.kind == "search" and job.effort == 1 else None
         seed = self._measurer.seed_for(-self._step, f"variant {self.spent}")
-        verdict = await self._measurer.run(replace(job, seed=seed, timeout=timeout))
+        verdict = await self._measurer.run(amended(job, seed=seed, timeout=timeout))
         self.seconds += verdict.seconds
         self.effort += job.effort
         # It is cancelled if another of the step's evaluations has raised.

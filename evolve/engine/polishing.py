@@ -1,7 +1,6 @@
 """The loop's second half: free steps, of whose many variants only the kept ones are stored."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
 from typing import Any
 
 from evaluators.jobs import Job
@@ -10,7 +9,7 @@ from evolve.engine.allowance import SPENT, Allowance, StepEvaluations
 from evolve.engine.loop import Loop
 from evolve.models.budget import BudgetSpent
 from evolve.novelty.member import Member
-from pool_store.records import Candidate
+from pool_store.records import Candidate, amended
 
 # After this many steps in a row without a program to try, there is taken to be none.
 MOST_PASSES = 200
@@ -100,8 +99,8 @@ class Polisher:
 
     async def _variant(self, turn: Turn, own: StepEvaluations) -> Candidate | None:
         """The step's proposal with its verdict, if it is new and valid."""
-        context = replace(turn.request.context, evaluate=own.evaluate)
-        request = replace(turn.request, context=context)
+        context = amended(turn.request.context, evaluate=own.evaluate)
+        request = amended(turn.request, context=context)
         proposal = await turn.step.propose(request)
         if proposal is None or proposal.program is None:
             return None
@@ -149,9 +148,9 @@ class Polisher:
         """Whether it does at least as well as the best on the validation cases."""
         best, known = self._population.best, self._saved.validated
         assert best and variant.digest and best.candidate.digest
-        digest, job = best.candidate.digest, replace(job, kind="validation")
+        digest, job = best.candidate.digest, amended(job, kind="validation")
         if digest not in known:
-            verdict = await own.evaluate(replace(job, files=best.candidate.files))
+            verdict = await own.evaluate(amended(job, files=best.candidate.files))
             if verdict is SPENT:
                 return False
             known[digest] = verdict.score
@@ -165,7 +164,7 @@ class Polisher:
         """The variant as it is to be stored, if the population keeps it."""
         counters, member = self._state.counters, None
         if variant and (turn.repeats or variant.digest not in self._measurer.seen):
-            member = self._loop.novelty.unrated(replace(variant, id=counters.next_id))
+            member = self._loop.novelty.unrated(amended(variant, id=counters.next_id))
         if not self._keeps(turn, member):
             return None
         assert member and member.candidate.digest
