@@ -1,6 +1,7 @@
 """Workers on the coordinator's own machine."""
 
 import asyncio
+import math
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -22,7 +23,7 @@ from evolve.workers.analysis import AnalysisPool
 if TYPE_CHECKING:
     from evolve.models.client import Client
 
-# Sandboxes with jobs this quick mostly wait for the coordinator, so twice as many fit.
+# Sandboxes with jobs this quick mostly wait for the coordinator, so half as many again fit.
 QUICK_SECONDS = 0.25
 QUICK_STREAK = 32
 
@@ -47,7 +48,7 @@ class LocalWorkers:
         self.slots = wanted or fitting
         # A noisy problem may be timing its programs, so it gets no more than fit.
         fixed = wanted or task.problem.gpus or task.problem.noisy
-        most = self.slots if fixed else 2 * self.slots
+        most = self.slots if fixed else math.ceil(1.5 * self.slots)
         self._scorer = Scorer(task.recipe, task.limits(settings), most, hidden, answer)
         self._fitting = asyncio.Semaphore(self.slots)
         self._analysis = AnalysisPool()

@@ -45,7 +45,7 @@ QUICK = [0.01] * local.QUICK_STREAK
 
 
 @pytest.mark.parametrize(
-    ("history", "peak"), [([], 2), (QUICK, 4), ([*QUICK, 1.0], 2), ([1.0, *QUICK], 4)]
+    ("history", "peak"), [([], 2), (QUICK, 3), ([*QUICK, 1.0], 2), ([1.0, *QUICK], 3)]
 )
 def test_cores_are_shared_only_while_evaluations_are_quick(history, peak, monkeypatch):
     assert peak_after(history, monkeypatch) == peak
