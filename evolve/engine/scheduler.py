@@ -11,7 +11,7 @@ from evolve.engine.monitor import Snapshot
 from evolve.engine.pace import Pace
 from evolve.engine.polishing import Polisher
 from evolve.engine.steering import Steering
-from evolve.engine.stopping import Control, spent_budget
+from evolve.engine.stopping import Control, spent_budget, steps_left
 from evolve.errors import EvolveError, Stop
 from evolve.models.budget import Budget, BudgetSpent
 from evolve.models.types import ProviderError
@@ -126,8 +126,9 @@ class Scheduler:
         concurrency = self._settings.concurrency
         # Replies come in bursts, so some may wait for a sandbox without holding up further calls.
         room = concurrency + concurrency // 2 + self._loop.evaluator.measurer.workers.slots
-        room = max(room, self._pace.places) + len(self._polishing)
-        return len(self._running) < (1 if concurrency == 1 else room)
+        quick = min(self._pace.places, steps_left(self._state))
+        most = 1 if concurrency == 1 else max(room, quick) + len(self._polishing)
+        return len(self._running) < most
 
     def _has_free_call(self) -> bool:
         """A reply keeps its place while a quick evaluation runs, for the next prompt to see."""

@@ -1,6 +1,7 @@
 """When a search should ask for no more."""
 
 import asyncio
+import math
 
 from evolve.engine.state import SearchState
 
@@ -25,6 +26,15 @@ class Control:
         """As `stop`, but the search then raises the first such error."""
         self.reason, self.failure = "error", self.failure or error
         self.changed.set()
+
+
+def steps_left(state: SearchState) -> float:
+    """How many more steps could end, within the budgets that count only those that have."""
+    settings, counters = state.settings, state.counters
+    return min(
+        (settings.patience or math.inf) - (counters.finished - counters.improved_at),
+        (settings.max_evaluations or math.inf) - counters.evaluations,
+    )
 
 
 def spent_budget(state: SearchState) -> str | None:

@@ -1,8 +1,10 @@
 import gc
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
+import evolve
 from evolve.engine import pace
 from evolve.engine.garbage import YOUNG_OBJECTS, seldom_collected
 
@@ -18,6 +20,25 @@ def test_only_a_quick_pace_earns_many_places(monkeypatch, apart, places):
     assert steps.places == places
     clock.now += 1
     assert steps.places == 0
+
+
+@pytest.mark.parametrize("budget", ["max_evaluations", "patience"])
+def test_a_quick_pace_does_not_overrun_a_budget(tmp_path, monkeypatch, budget):
+    monkeypatch.setattr(pace.Pace, "places", 500)
+    numbers = count(1)
+    run = evolve.search(
+        evolve.Problem(
+            description="More.", seed_code="def f(): return 0", evaluate=lambda p: p.call("f")
+        ),
+        model=lambda messages: f"```python\ndef f(): return -{next(numbers)}\n```",
+        out=tmp_path / "run",
+        polish=0,
+        concurrency=2,
+        evaluations=1,
+        max_candidates=500,
+        **{budget: 30},
+    )
+    assert run.stop_reason == budget and run.evaluations <= 36
 
 
 @pytest.mark.parametrize(("own", "within"), [(700, YOUNG_OBJECTS), (0, 0), (10**6, 10**6)])
