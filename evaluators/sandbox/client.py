@@ -19,8 +19,8 @@ from evaluators.isolation import Isolation
 from evaluators.jobs import Limits
 from evaluators.problem import Problem, ProblemError
 from evaluators.sandbox import grants, scratch
-from evaluators.sandbox.bytecode import Compiler
 from evaluators.sandbox.packages import checkouts
+from evaluators.sandbox.precompile import Precompiler
 from evaluators.sandbox.protocol import (
     DESCRIPTORS,
     LIBRARIES,
@@ -112,6 +112,7 @@ class Sandbox:
     def _start(self, problem: Problem, policy: Policy, namespaces: bool) -> str | None:
         """Returns the cause of a failure."""
         self._base = base = os.path.realpath(tempfile.mkdtemp(prefix="evolve-sandbox-"))
+        environment = grants.environment(problem, f"{base}/scratch/{TEMPORARY}")
         self.channel, far = socket.socketpair()
         with far:
             self._server = subprocess.Popen(
@@ -119,7 +120,7 @@ class Sandbox:
                 stdin=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[far.fileno()],
-                env=grants.environment(problem, f"{base}/scratch/{TEMPORARY}"),
+                env=environment,
                 cwd="/",
                 start_new_session=True,
             )
@@ -135,7 +136,7 @@ class Sandbox:
                 with contextlib.suppress(FileNotFoundError):
                     os.rmdir(base)
                 return f"{said.splitlines()[-1]}\n{said}" if "\n" in said else said or ending
-        self.compiler = Compiler(f"{base}/scratch/{WORK}")
+        self.compiler = Precompiler(f"{base}/scratch/{WORK}", environment)
         self.scratch = descriptors[0]
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)

@@ -47,6 +47,9 @@ def _mount(base: str, size: int, private_shm: bool, gpus: bool) -> None:
     linux.mount("proc", "/proc", "proc", inert | linux.MS_NOEXEC)
     linux.make_read_only("/")
     linux.mount("tmpfs", base, "tmpfs", inert, f"size={size},nr_inodes=65536,mode=700")
+    # A mount point cannot be renamed, so it stays the folder that is emptied.
+    os.mkdir(scratch := f"{base}/scratch")
+    linux.mount(scratch, scratch, flags=linux.MS_BIND)
     if private_shm:
         os.mkdir(f"{base}/shm")
         linux.mount(f"{base}/shm", "/dev/shm", flags=linux.MS_BIND)

@@ -22,6 +22,7 @@ _CAPABILITY_VERSION_3 = 0x20080522
 _SIGKILL, _MADV_COLLAPSE = 9, 25
 # A `struct rusage`, and the place of the peak in it.
 _usage, _MAXRSS = (ctypes.c_long * 18)(), 4
+_status = (ctypes.c_int * 1)()
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _holding_the_gil = ctypes.PyDLL(None, use_errno=True)
@@ -61,17 +62,18 @@ def fork() -> int:
 
 
 def empty_namespace() -> tuple[int, int]:
-    """For its first process alone: kills the rest, and gives their number and peak memory in kB.
+    """For its first process alone: ends the rest. Gives how many were alive, and their peak kB.
 
     `os.wait4` would make an import, a result of 16 fields and at last an exception.
     """
-    reaped = peak = 0
+    killed = peak = 0
     _kill(-1, _SIGKILL)
     while True:
-        if _wait4(-1, None, 0, _usage) > 0:
-            reaped, peak = reaped + 1, max(peak, _usage[_MAXRSS])
+        if _wait4(-1, _status, 0, _usage) > 0:
+            killed += _status[0] == _SIGKILL
+            peak = max(peak, _usage[_MAXRSS])
         elif ctypes.get_errno() != errno.EINTR:
-            return reaped, peak
+            return killed, peak
 
 
 def prctl(option: int, value: int) -> None:

@@ -84,7 +84,7 @@ class ForkServer:
         self._namespaces = namespaces
         self._scratch = f"{base}/scratch"
         self._work = f"{self._scratch}/{WORK}"
-        os.mkdir(self._scratch)
+        os.makedirs(self._scratch, exist_ok=True)
         private_shm = os.path.isdir(f"{base}/shm")
         self._writable = [self._scratch, *(["/dev/shm"] if private_shm else [])]
         self._confinement = Confinement(policy, self._writable, namespaces)

@@ -60,29 +60,31 @@ class Tree:
         return [(self._leaders.pop(pid), os.waitstatus_to_exitcode(status))]
 
     def kill(self) -> int:
-        """Returns how many processes there were, once every one is gone."""
+        """Returns how many processes were alive, once every one is gone."""
         if self._own_namespace:
             self._leaders.clear()
-            reaped, peak = linux.empty_namespace()
+            killed, peak = linux.empty_namespace()
             self._peak = max(self._peak, peak * _MAXRSS_UNIT)
-            return reaped
+            return killed
+        if self._can_detach:
+            self.reap()
         strays = self._members() if self._can_detach else []
         for pid in [*(-pid for pid in self._leaders), *strays]:
             _kill(pid)
         self._leaders.clear()
-        reaped = 0
+        killed = 0
         try:
             while True:
-                pid, _, usage = os.wait4(-1, os.WNOHANG if self._can_detach else 0)
+                pid, status, usage = os.wait4(-1, os.WNOHANG if self._can_detach else 0)
                 if pid:
-                    reaped += 1
+                    killed += status == signal.SIGKILL
                     self._peak = max(self._peak, usage.ru_maxrss * _MAXRSS_UNIT)
                     continue
                 time.sleep(0.001)
                 for stray in self._members():
                     _kill(stray)
         except ChildProcessError:
-            return max(reaped, len(strays))
+            return max(killed, len(strays))
 
     def clear(self) -> Bound | None:
         """Kills the tree. Returns the limit that it was over, perhaps between two looks."""

@@ -1,13 +1,18 @@
 """A program that is compiled ahead of its process behaves as the file would."""
 
 import marshal
+import os
+import sys
 import traceback
 
 import pytest
 
-from evaluators.sandbox.bytecode import MOST_CHARACTERS, Compiler
+from evaluators.jobs import Limits
+from evaluators.sandbox import precompile
+from evaluators.sandbox.bytecode import Compiler
 from tests.support.scoring import Bench
 
+PATH = "/folder/p.py"
 HELPERS = "".join(f"def g{n}(x):\n    return x + {n}\n\n" for n in range(8))
 
 
@@ -19,9 +24,9 @@ def bench(tmp_path_factory):
 
 def variant(source):
     """The code for a source whose other definitions the compiler has met."""
-    compiler = Compiler("/folder")
-    compiler.compile("p.py", source + "\npass\n")
-    return compiler.compile("p.py", source)
+    compiler = Compiler()
+    compiler.compile(PATH, source + "\npass\n")
+    return compiler.compile(PATH, source)
 
 
 def names_after(codes):
@@ -32,9 +37,9 @@ def names_after(codes):
 
 
 def test_variants_share_the_code_of_unchanged_definitions():
-    compiler = Compiler("/folder")
+    compiler = Compiler()
     first, second, third = (
-        compiler.compile("p.py", f"{HELPERS}def f():\n    return g7({n})\n") for n in range(3)
+        compiler.compile(PATH, f"{HELPERS}def f():\n    return g7({n})\n") for n in range(3)
     )
     assert len(first) == 1
     assert [a is b for a, b in zip(second, third, strict=True)] == [True] * 8 + [False]
@@ -48,7 +53,7 @@ def test_a_part_keeps_its_file_and_line_numbers():
         names["f"]()
     frame = traceback.extract_tb(caught.tb)[-1]
     assert len(codes) == 10 and names["__doc__"] == "Doc."
-    assert (frame.filename, frame.lineno) == ("/folder/p.py", 28)
+    assert (frame.filename, frame.lineno) == (PATH, 28)
 
 
 @pytest.mark.parametrize(
@@ -57,8 +62,9 @@ def test_a_part_keeps_its_file_and_line_numbers():
         (f'{HELPERS}TEXT = """\ndef h(): pass\n"""\ndef f(): return TEXT', "\ndef h(): pass\n"),
         (f"{HELPERS}@(\n  lambda f: lambda: 2\n)\ndef f(): return 1", 2),
         (f"from __future__ import annotations\n{HELPERS}def f(x: Unknown = 3): return x", 3),
+        (f"BIG = 1e18\n{HELPERS}def g(): return 1e18\ndef f(): return g() is BIG", True),
     ],
-    ids=["in a string", "long decorator", "future"],
+    ids=["in a string", "long decorator", "future", "identity"],
 )
 def test_a_file_that_cannot_be_cut_is_compiled_whole(source, value):
     assert names_after(variant(source))["f"]() == value
@@ -71,10 +77,9 @@ def test_a_file_that_cannot_be_cut_is_compiled_whole(source, value):
         f"{HELPERS}def f(:\n",
         f"{HELPERS}x = '\ud800'\n",
         "# coding: latin-1\nx = 'é'\n",
-        "x = " + "-" * 5000 + "1\n",
-        "x = 1\n" * MOST_CHARACTERS,
+        f"{HELPERS}def f(): return [x for x in {{8, 0, 16}}]",
     ],
-    ids=["late global", "syntax", "surrogate", "encoding", "deep", "long"],
+    ids=["late global", "syntax", "surrogate", "encoding", "set"],
 )
 def test_what_is_unusual_is_left_to_the_programs_process(source):
     assert variant(source) is None
@@ -98,3 +103,47 @@ def test_the_evaluators_optimisation_does_not_reach_the_program(tmp_path, monkey
     monkeypatch.setenv("PYTHONOPTIMIZE", "1")
     with Bench(tmp_path) as bench:
         assert "AssertionError" in bench.score("def f(): assert False").error
+
+
+def test_the_evaluators_settings_do_not_reach_the_program(tmp_path):
+    prelude = "import sys, warnings; sys.setrecursionlimit(10**5); warnings.simplefilter('ignore')"
+    with Bench(tmp_path, prelude=prelude) as bench:
+        assert "SyntaxWarning" in bench.score("def f(): return 1 is 1").output
+        assert "RecursionError" in bench.score("def f(): return f" + ".a" * 9000).error
+
+
+def nested_finally(depth):
+    lines = ["def g(x):"]
+    for level in range(1, depth + 1):
+        margin = " " * level
+        lines += [f"{margin}try:", *[f"{margin} if x: return 1"] * 3, f"{margin}finally:"]
+    return "\n".join([*lines, " " * (depth + 1) + "pass\n"])
+
+
+@pytest.mark.parametrize(
+    "costly",
+    ["x = " + "+".join(["'a'*4096"] * 500) + "\n", nested_finally(9)],
+    ids=["folded constants", "nested finally"],
+)
+def test_what_compiling_takes_counts_against_the_program(tmp_path, costly):
+    with Bench(tmp_path, Limits(30, memory_mb=100)) as bench:
+        evaluation = bench.score(f"{costly}def f(): return 1")
+        assert (evaluation.status, evaluation.evaluator_fault) == ("memory", False)
+        assert bench.score("def f(): return 2").score == 2
+
+
+@pytest.mark.parametrize("lines", [2000, 5000], ids=["large code", "long source"])
+def test_a_long_program(bench, lines):
+    assert bench.score("x=0\n" + "x+=1+x-x\n" * lines + "def f(): return x").score == lines
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux compiles ahead")
+def test_a_compiling_process_that_dies_is_replaced(monkeypatch):
+    monkeypatch.setattr(precompile, "_MOST_SECONDS", 30)
+    compiler = precompile.Precompiler("/folder", os.environ)
+    assert names_after(compiler.compile("p.py", "x = 1"))["x"] == 1
+    compiler._process.kill()
+    compiler._process.wait()
+    assert compiler.compile("p.py", "x = 2") is None
+    assert names_after(compiler.compile("p.py", "x = 3"))["x"] == 3
+    compiler._stop()

@@ -38,8 +38,15 @@ def test_what_is_missing_is_reported_and_the_rest_works(tmp_path, machine, missi
         assert (write.status == "ok") == ("writing" in unprotected)
 
 
-@pytest.mark.parametrize("folder", ["shm", "scratch"])
-def test_without_landlock_emptying_follows_no_planted_link(tmp_path, folder):
+def test_without_landlock_the_scratch_folder_cannot_be_swapped(tmp_path):
+    with Bench(tmp_path, machine="no landlock") as bench:
+        if "namespaces" not in bench.isolation.mechanisms:
+            pytest.skip("nothing guards the folder")
+        assert "busy" in bench.do("os.rename('../../scratch', '../../moved')").error
+        assert bench.do("return len(os.listdir())").score == 1
+
+
+def test_without_landlock_emptying_follows_no_planted_link(tmp_path):
     (kept := tmp_path / "kept/file").parent.mkdir()
     kept.write_text("kept")
     with Bench(tmp_path, machine="no landlock") as bench:
@@ -47,8 +54,8 @@ def test_without_landlock_emptying_follows_no_planted_link(tmp_path, folder):
             pytest.skip("nothing guards the host's files")
         planted = bench.do(f"""
             os.chdir("../..")
-            os.rename({folder!r}, "moved")
-            os.symlink({str(kept.parent)!r}, {folder!r})
+            os.rename("shm", "moved")
+            os.symlink({str(kept.parent)!r}, "shm")
             return 1
         """)
     assert planted.score == 1 and kept.read_text() == "kept"

@@ -336,3 +336,20 @@ def test_threads_and_multiprocessing_work(bench):
             return total.value
     """)
     assert evaluation.score == 42, evaluation
+
+
+@pytest.mark.parametrize("machine", ["full", "no namespaces", "bare"])
+def test_orphans_that_have_ended_are_no_crowd(tmp_path, machine):
+    body = """
+        for _ in range(5):
+            reading, writing = os.pipe()
+            if not os.fork():
+                os.fork()
+                os._exit(0)
+            os.close(writing)
+            os.read(reading, 1)
+            os.wait()
+        return 1
+    """
+    with Bench(tmp_path, Limits(30, processes=4), machine=machine) as bench:
+        assert [bench.do(body).status for _ in range(3)] == ["ok"] * 3
