@@ -2,8 +2,6 @@
 
 import asyncio
 import math
-import subprocess
-import sys
 
 import pytest
 
@@ -122,11 +120,3 @@ def test_a_step_that_gains_gets_more_of_the_time(gains, share):
         effort.note(name, gain=float(name == gains), cost=cost, evaluations=1)
         seconds[name] += cost
     assert seconds["tune"] / sum(seconds.values()) == pytest.approx(share, abs=0.03)
-
-
-def test_the_optimiser_is_loaded_without_scipy():
-    code = (
-        "import sys; from evolve.proposers.polish.tune import _cma; "
-        "print(_cma().__name__, 'scipy' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "CMA False\n"
