@@ -32,8 +32,7 @@ class Watch:
         os.set_blocking(self._waker, False)
         self._asked = [(channel.fileno(), select.POLLIN)]
         self._poller = select.poll()
-        for descriptor in (channel.fileno(), self._wakeup):
-            self._poller.register(descriptor, select.POLLIN)
+        self._poller.register(channel, select.POLLIN)
 
     def listen(self, listener: int) -> None:
         """Has the broker answer on this descriptor, until its process has gone."""
@@ -54,6 +53,8 @@ class Watch:
         """Leaves the signals as a program expects to find them."""
         if self._next_look is not None:
             self._next_look = None
+            # The last exit leaves a byte in the pipe, which would end the next quick wait.
+            self._poller.unregister(self._wakeup)
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
@@ -65,6 +66,7 @@ class Watch:
 
     def _begin(self, delay: float) -> None:
         self._next_look = time.monotonic() + delay
+        self._poller.register(self._wakeup, select.POLLIN)
         signal.set_wakeup_fd(self._waker, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self._report_exits()
