@@ -1,7 +1,7 @@
 """Which free step comes next, and on which program."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 from typing import Any
 
@@ -19,7 +19,7 @@ from evolve.proposers.polish.simplify import Simplify
 from evolve.proposers.polish.step import FreeStep
 from evolve.proposers.polish.tune import Tune
 from evolve.strategies.strategy import Selection
-from pool_store.records import Candidate
+from pool_store.records import Candidate, amended
 
 # Every commit stores the agenda's lists, so they are short.
 REMEMBERED, GAINS = 64, 8
@@ -118,10 +118,7 @@ class Agenda:
         self._running[turn.step.name, turn.parent.id] += 1
         left //= self._allowance.price(turn.parent)
         evaluations = max(1, min(left, turn.step.size(turn.parent)))
-        # Most turns are mutations, and copying a request takes a good part of one.
-        if evaluations == turn.request.evaluations:
-            return turn
-        return replace(turn, request=replace(turn.request, evaluations=evaluations))
+        return amended(turn, request=amended(turn.request, evaluations=evaluations))
 
     def _note_gain(self, parent: Candidate | None, child: Candidate) -> None:
         sign = self._population.sign
@@ -152,8 +149,8 @@ class Agenda:
         if self._noisy or done or not self._is_due(self._simplify, best, 1):
             return None
         # Without the construction, which must not do the work of the code that is cut.
-        cold, seeds = replace(best, construction=None), (seed.candidate,) if seed else ()
-        return replace(self._turn(self._simplify, cold, inspirations=seeds), replaces=True)
+        cold, seeds = amended(best, construction=None), (seed.candidate,) if seed else ()
+        return amended(self._turn(self._simplify, cold, inspirations=seeds), replaces=True)
 
     def _fresh_turn(self) -> Turn | None:
         for id, niche in self._saved.untuned:
@@ -191,7 +188,7 @@ class Agenda:
         effort = 2 ** (1 + self._saved.tried.count(("continue", best.id)))
         partner = None if base is best else base
         turn = self._turn(self._continue, best, base=base, partner=partner, effort=effort)
-        return replace(turn, repeats=True)
+        return amended(turn, repeats=True)
 
     def _mutated(self, selection: Selection) -> Turn | None:
         parent, others = selection.parent.candidate, tuple(m.candidate for m in selection.others)
