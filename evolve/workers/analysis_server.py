@@ -3,13 +3,10 @@
 import gc
 import pickle
 import socket
-import struct
 
+from evaluators.wire import HEADER
 from evolve.syntax.regions import EditError
 from evolve.syntax.structure import analyse
-
-# As in `Link`, which is at the other end. Importing that would import asyncio.
-_SIZE = struct.Struct("!Q")
 
 
 def main(descriptor: int) -> None:
@@ -17,10 +14,10 @@ def main(descriptor: int) -> None:
     # What the imports made is never garbage, so the collector need not look at it again.
     gc.freeze()
     with socket.socket(fileno=descriptor) as channel, channel.makefile("rb") as incoming:
-        while header := incoming.read(_SIZE.size):
-            files, entries = pickle.loads(incoming.read(*_SIZE.unpack(header)))
+        while header := incoming.read(HEADER.size):
+            files, entries = pickle.loads(incoming.read(*HEADER.unpack(header)))
             try:
                 answer = pickle.dumps((analyse(files, entries),))
             except EditError as error:
                 answer = pickle.dumps((error,))
-            channel.sendall(_SIZE.pack(len(answer)) + answer)
+            channel.sendall(HEADER.pack(len(answer)) + answer)

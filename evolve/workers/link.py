@@ -3,11 +3,10 @@
 import asyncio
 import pickle
 import socket
-import struct
 from collections.abc import AsyncIterator
 from typing import Any, Self
 
-_SIZE = struct.Struct("!Q")
+from evaluators.wire import HEADER
 
 
 class Link:
@@ -24,13 +23,13 @@ class Link:
     def send(self, *message: Any) -> None:
         if not self._writer.is_closing():
             data = pickle.dumps(message)
-            self._writer.write(_SIZE.pack(len(data)) + data)
+            self._writer.write(HEADER.pack(len(data)) + data)
 
     async def messages(self) -> AsyncIterator[tuple[Any, ...]]:
         """Ends when the other side has gone."""
         while True:
             try:
-                (size,) = _SIZE.unpack(await self._reader.readexactly(_SIZE.size))
+                (size,) = HEADER.unpack(await self._reader.readexactly(HEADER.size))
                 data = await self._reader.readexactly(size)
             except (EOFError, ConnectionError):
                 return
