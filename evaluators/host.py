@@ -34,9 +34,9 @@ Send = Callable[[Any], None]
 Receive = Callable[[], Any]
 
 
-def main(channel: int, lifeline: int, board: int) -> None:
+def main(channel: int, lifeline: int, board: int, zygote: int | None = None) -> None:
     """Serve the coordinator on these inherited descriptors, until it goes."""
-    for descriptor in (channel, lifeline, board):
+    for descriptor in filter(None, (channel, lifeline, board, zygote)):
         os.set_inheritable(descriptor, False)
     # Whatever the coordinator's thread blocked or ignored has been inherited.
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -48,7 +48,7 @@ def main(channel: int, lifeline: int, board: int) -> None:
         receive = partial(pickle.load, requests)
         sys.path[:], recipe, limits, hidden = receive()
         try:
-            problem, sandbox = _prepare(recipe, limits, hidden)
+            problem, sandbox = _prepare(recipe, limits, hidden, zygote)
             send(sandbox.isolation)
             while requests.peek(1):
                 evaluation = _evaluate(problem, receive(), sandbox, scoreboard, send, receive)
@@ -120,7 +120,10 @@ def _turn(send: Send) -> Iterator[None]:
         os.close(lock)
 
 
-def _prepare(recipe: Recipe, limits: Limits, hidden: list[Path]) -> tuple[Problem, Sandbox]:
+def _prepare(
+    recipe: Recipe, limits: Limits, hidden: list[Path], zygote: int | None
+) -> tuple[Problem, Sandbox]:
+    orders = None if zygote is None else socket.socket(fileno=zygote)
     try:
         problem = recipe.load()
     except ProblemError:
@@ -131,7 +134,7 @@ def _prepare(recipe: Recipe, limits: Limits, hidden: list[Path]) -> tuple[Proble
             f"{type(error).__name__}: {error}"
         ) from error
     try:
-        return problem, Sandbox(problem, limits, hidden, recipe.path)
+        return problem, Sandbox(problem, limits, hidden, recipe.path, orders)
     except OSError as error:
         require_space(error)
         raise ProblemError(f"the sandbox cannot start: {error}") from error

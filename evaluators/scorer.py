@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from evaluators.jobs import Evaluation, Job, Limits
 from evaluators.model_client import AnswerQuery
 from evaluators.problem import ProblemError
 from evaluators.recipe import Recipe
+from evaluators.sandbox.protocol import zygote_socket
 from evaluators.slot import Slot
 from evaluators.space import TemporaryFolderFull, require_space
 from evaluators.verdict import fault
@@ -45,6 +47,7 @@ class Scorer:
         self._slots: set[Slot] = set()
         self._idle: list[Slot] = []
         self._isolation: Isolation | None = None
+        self._zygote: socket.socket | None = None
         self._closed = False
 
     async def __aenter__(self) -> Self:
@@ -86,6 +89,8 @@ class Scorer:
 
     async def close(self) -> None:
         self._closed = True
+        if self._zygote:
+            self._zygote.close()
         idle, self._idle = self._idle, []
         # A busy slot is closed by the job that holds it, which wakes when its process dies.
         for slot in self._slots:
@@ -110,7 +115,9 @@ class Scorer:
     async def _open(self) -> Slot:
         self._check_open()
         try:
-            slot = Slot(self._limits, self._answer)
+            if sys.platform == "linux":
+                self._zygote = self._zygote or zygote_socket()
+            slot = Slot(self._limits, self._answer, self._zygote)
         except OSError as error:
             require_space(error)
             raise ProblemError(f"the evaluator's process cannot start: {error}") from error

@@ -41,7 +41,9 @@ _BOOT = (
 class Slot:
     """An evaluator process with its sandbox. It scores one job at a time."""
 
-    def __init__(self, limits: Limits, answer: AnswerQuery | None = None) -> None:
+    def __init__(
+        self, limits: Limits, answer: AnswerQuery | None, zygote: socket.socket | None
+    ) -> None:
         self._answer = answer
         self._limits = limits
         self._node = socket.gethostname()
@@ -64,7 +66,8 @@ class Slot:
                 theirs.callback(os.close, far)
             board = theirs.enter_context(Scoreboard.file())
             self._scoreboard = Scoreboard(board)
-            self._process = _launch((channel.fileno(), lifeline, board), printing)
+            shared = [zygote.fileno()] if zygote else []
+            self._process = _launch((channel.fileno(), lifeline, board, *shared), printing)
             self._descriptors = ours.pop_all()
         os.set_blocking(self._printed, False)
         self._loop.add_reader(self._printed, self._read_output)

@@ -66,14 +66,15 @@ def run(command: Sequence[str | Path], folder: Path) -> tuple[float, float, str]
         while process.poll() is None:
             with suppress(psutil.TimeoutExpired):
                 process.wait(SAMPLE_SECONDS)
-            peak = max(peak, _megabytes(process))
+            peak = max(peak, megabytes(process))
     seconds = time.monotonic() - began
     if process.returncode:
         raise subprocess.SubprocessError((folder / "stderr").read_text()[-2000:])
     return seconds, peak, (folder / "stdout").read_text()
 
 
-def _megabytes(root: psutil.Process) -> float:
+def megabytes(root: psutil.Process) -> float:
+    """The proportional set size of a process and its descendants."""
     total = 0
     with suppress(psutil.Error):
         for process in [root, *root.children(recursive=True)]:
@@ -108,10 +109,10 @@ def measure(trial: Trial, openevolve: Path | None = None) -> Timing:
             theirs = ["-m", "openevolve.cli", "seed.py", "evaluator.py", "--config", "config.yaml"]
         command = [str(openevolve), *theirs] if openevolve else our_command(trial, server.url)
         began = time.monotonic()
-        seconds, megabytes, printed = run(command, folder)
+        seconds, peak, printed = run(command, folder)
     if not openevolve and json.loads(printed)["outcomes"] != {"ok": trial.candidates}:
         raise subprocess.SubprocessError(f"not every candidate was scored: {printed}")
-    return Timing(seconds, megabytes, [arrival - began for arrival in server.arrivals], spent[-1])
+    return Timing(seconds, peak, [arrival - began for arrival in server.arrivals], spent[-1])
 
 
 def our_command(trial: Trial, url: str) -> list[str]:

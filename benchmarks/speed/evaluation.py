@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, cast
 from unittest.mock import patch
 
+import psutil
+
 import evolve
-from benchmarks.speed.engines import cpu_seconds_below
+from benchmarks.speed.engines import cpu_seconds_below, megabytes
 from evaluators.jobs import Evaluation, Job
 from evaluators.program import Program
 from evaluators.scorer import Scorer
@@ -111,11 +113,30 @@ def torch(repeats: int = 30) -> dict[str, Any]:
     if not importlib.util.find_spec("torch"):
         return {"skipped": "PyTorch is not installed"}
 
-    def milliseconds(evaluate: Callable[[Program], Any], repeats: int) -> float:
-        task = load_task(evolve.Problem(description="Add.", seed_code=TORCH, evaluate=evaluate), {})
-        return asyncio.run(sandboxed_ms(task, TORCH, repeats))
+    def task(evaluate: Callable[[Program], Any]) -> Task:
+        return load_task(evolve.Problem(description="Add.", seed_code=TORCH, evaluate=evaluate), {})
 
+    called = task(lambda program: program.call("value"))
+    afresh = task(lambda program: program.run(["python", "program.py"]).returncode)
     return {
-        "cpu_ms": milliseconds(lambda program: program.call("value"), repeats),
-        "afresh_ms": milliseconds(lambda p: p.run(["python", "program.py"]).returncode, 2),
+        "cpu_ms": asyncio.run(sandboxed_ms(called, TORCH, repeats)),
+        "afresh_ms": asyncio.run(sandboxed_ms(afresh, TORCH, 2)),
+        **{f"first_in_{n}_sandboxes": asyncio.run(_first_programs(called, n)) for n in (1, 8)},
     }
+
+
+async def _first_programs(task: Task, sandboxes: int) -> dict[str, float]:
+    """What sandboxes that have started spend on their first PyTorch program, and then hold."""
+    async with Scorer(task.recipe, task.limits(Settings()), sandboxes) as scorer:
+
+        async def evaluate_in_each(code: str) -> None:
+            job = Job(dict.fromkeys(task.seeds[0], code))
+            for evaluation in await asyncio.gather(*map(scorer.evaluate, [job] * sandboxes)):
+                if evaluation.error:
+                    raise RuntimeError(evaluation.error)
+
+        await evaluate_in_each("def value(): return 0")
+        seconds, before = cpu_seconds_below(), megabytes(psutil.Process())
+        await evaluate_in_each(TORCH)
+        grown = megabytes(psutil.Process()) - before
+        return {"cpu_seconds": cpu_seconds_below() - seconds, "mb": grown}

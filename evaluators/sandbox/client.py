@@ -2,20 +2,13 @@
 
 import contextlib
 import inspect
-import json
 import os
 import shutil
 import socket
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
-from evaluators.excerpt import shorten
-from evaluators.failures import describe_exit
-from evaluators.isolation import Isolation
 from evaluators.jobs import Limits
 from evaluators.problem import Problem, ProblemError
 from evaluators.sandbox import grants, scratch
@@ -26,42 +19,41 @@ from evaluators.sandbox.protocol import (
     LIBRARIES,
     MB,
     MESSAGE,
-    TEMPORARY,
     WORK,
     Kind,
     Policy,
 )
+from evaluators.sandbox.starting import NotStarted, Server, Starter
 from evaluators.sandbox.workspace import Template
 from evaluators.space import require_space
-
-_BOOT = (
-    "import sys; sys.path += sys.argv[1].split(':'); "
-    "from evaluators.sandbox.{} import main; main(*sys.argv[2:])"
-)
 
 
 class Sandbox:
     """Starts a fork server, in namespaces if this machine allows them.
 
+    `zygote` is the socket that it shares with other sandboxes, from `zygote_socket`.
     Once `broken`, it is of no more use, and the evaluator's process has to be replaced.
     """
 
     def __init__(
-        self, problem: Problem, limits: Limits, hidden: Sequence[Path], definition: Path | None
+        self,
+        problem: Problem,
+        limits: Limits,
+        hidden: Sequence[Path],
+        definition: Path | None,
+        zygote: socket.socket | None = None,
     ) -> None:
         secrets = [*hidden, *evaluator_files(problem, definition)]
         self.limits = limits
         packages = checkouts(problem, secrets)
         self.template = Template.of(problem, secrets, packages)
         self.broken = False
-        self._preloaded: set[str] = set()
+        self._preloaded: list[str] = []
+        self._zygote, self._copied = zygote, False
         scratch_bytes = limits.scratch_mb * MB + self.template.size
         policy = grants.policy(problem, limits, secrets, scratch_bytes, packages)
-        for namespaces in (True, False) if sys.platform == "linux" else (False,):
-            if (cause := self._start(problem, policy, namespaces)) is None:
-                return
-        require_space()
-        raise ProblemError(f"the sandbox's fork server did not start: {cause}")
+        self._starter, server = self._start(problem, policy)
+        self._use(server)
 
     def send(self, kind: int, number: int = 0) -> None:
         self.channel.sendall(MESSAGE.pack(kind, number, 0))
@@ -95,7 +87,9 @@ class Sandbox:
 
     def preload(self, libraries: Sequence[str]) -> None:
         """Only on demand, as each library slows every later fork."""
-        self._preloaded.update(libraries)
+        self._preloaded += libraries
+        if "torch" in self._preloaded and self._swap_for_a_copy():
+            return
         try:
             for library in libraries:
                 self.send(Kind.PRELOAD, list(LIBRARIES).index(library))
@@ -106,59 +100,47 @@ class Sandbox:
     def abandon(self) -> None:
         """Clean up after a fork server that has died."""
         self.broken = True
-        with contextlib.suppress(RecursionError):
-            shutil.rmtree(self._base, ignore_errors=True)
+        # Removing a folder that the zygote's other servers have mounted would take it from them.
+        if not (self._copied and "namespaces" in self.isolation.mechanisms):
+            with contextlib.suppress(RecursionError):
+                shutil.rmtree(self._server.base, ignore_errors=True)
 
-    def _start(self, problem: Problem, policy: Policy, namespaces: bool) -> str | None:
-        """Returns the cause of a failure."""
-        self._base = base = os.path.realpath(tempfile.mkdtemp(prefix="evolve-sandbox-"))
-        environment = grants.environment(problem, f"{base}/scratch/{TEMPORARY}")
-        self.channel, far = socket.socketpair()
-        with far:
-            self._server = subprocess.Popen(
-                _command(policy, far.fileno(), base, namespaces),
-                stdin=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                pass_fds=[far.fileno()],
-                env=environment,
-                cwd="/",
-                start_new_session=True,
-            )
-        assert self._server.stdin and self._server.stderr
-        with contextlib.suppress(BrokenPipeError), self._server.stdin as pipe:
-            pipe.write(json.dumps(asdict(policy)).encode())
-        greeting, descriptors, _, _ = socket.recv_fds(self.channel, 1 << 16, 2)
-        with self._server.stderr as errors:
-            if not greeting:
-                self.channel.close()
-                said = shorten(errors.read().decode(errors="replace").strip(), 2000)
-                ending = f"it {describe_exit(self._server.wait())}"
-                with contextlib.suppress(FileNotFoundError):
-                    os.rmdir(base)
-                return f"{said.splitlines()[-1]}\n{said}" if "\n" in said else said or ending
-        self.compiler = Precompiler(f"{base}/scratch/{WORK}", environment)
-        self.scratch = descriptors[0]
-        for descriptor in descriptors:
-            os.set_inheritable(descriptor, False)
+    def _start(self, problem: Problem, policy: Policy) -> tuple[Starter, Server]:
+        for namespaces in (True, False) if sys.platform == "linux" else (False,):
+            starter = Starter(problem, policy, namespaces)
+            try:
+                return starter, starter.fresh()
+            except NotStarted as error:
+                cause = str(error)
+        require_space()
+        raise ProblemError(f"the sandbox's fork server did not start: {cause}")
+
+    def _swap_for_a_copy(self) -> bool:
+        """False if the zygote gives no server that is as well confined as this one."""
+        if self._zygote is None:
+            return False
+        try:
+            server = self._starter.copy(self._zygote, self._preloaded)
+        except (NotStarted, OSError):
+            return False
+        if server.isolation != self.isolation:
+            server.close()
+            return False
+        self._server.close()
+        self.compiler.stop()
+        self._use(server)
+        self._copied = True
+        return True
+
+    def _use(self, server: Server) -> None:
+        self._server, self.channel, self.isolation = server, server.channel, server.isolation
+        self.scratch = server.folders[0]
+        environment = self._starter.environment(server.base)
+        self.compiler = Precompiler(f"{server.base}/scratch/{WORK}", environment)
         # Only descriptors reach the server's own mounts, and no program can redirect one.
-        held = [f"/proc/self/fd/{descriptor}" for descriptor in descriptors]
-        self._writable = held if namespaces else [f"{base}/scratch"]
-        self.isolation = Isolation(*map(tuple, json.loads(greeting).values()))
-        return None
-
-
-def _command(policy: Policy, channel: int, base: str, namespaces: bool) -> list[str]:
-    path = ":".join([str(Path(__file__).parents[2]), *policy.libraries])
-    python = [sys.executable, "-S", "-P", "-c"]
-    server = [*python, _BOOT.format("server"), path, str(channel), base]
-    if not namespaces:
-        return server
-    shared = [name for name in ("network", "gpus") if getattr(policy, name)]
-    needed = (base, *policy.readable)
-    if not os.path.isdir("/dev/shm") or any(place.startswith("/dev/shm") for place in needed):
-        shared.append("shm")
-    sizes = [str(policy.scratch_bytes), ",".join(shared)]
-    return [*python, _BOOT.format("launch"), path, str(channel), base, *sizes, *server]
+        held = [f"/proc/self/fd/{folder}" for folder in server.folders]
+        private = "namespaces" in self.isolation.mechanisms
+        self._writable = held if private else [f"{server.base}/scratch"]
 
 
 def evaluator_files(problem: Problem, definition: Path | None) -> list[Path]:

@@ -29,10 +29,10 @@ class Precompiler:
             self._channel.send(marshal.dumps((f"{self._folder}/{name}", source)))
             code: list[bytes] | None = marshal.loads(self._channel.recv(bytecode.MOST_BYTES))
         except (OSError, EOFError, ValueError):
-            self._stop()
+            self.stop()
             return None
         except BaseException:
-            self._stop()  # Or the next program would get this one's answer.
+            self.stop()  # Or the next program would get this one's answer.
             raise
         return code
 
@@ -48,7 +48,8 @@ class Precompiler:
                 env=self._environment,
             )
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
+        """Ends the process. The next program starts another."""
         if self._process:
             self._channel.close()
             self._process.kill()

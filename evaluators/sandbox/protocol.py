@@ -5,6 +5,7 @@ file: those go straight to the candidate, over pipes.
 """
 
 import os
+import socket
 import struct
 from dataclasses import dataclass
 from enum import IntEnum
@@ -57,6 +58,27 @@ class Launch(TypedDict):
     argv: list[str]
     env: dict[str, str]
     cwd: str
+
+
+@dataclass(frozen=True)
+class Order:
+    """Asks the zygote for a server with these `libraries`, which it seeks on `path`.
+
+    `shared` is what the server's namespaces need of the host, in the words of `launch`.
+    """
+
+    libraries: list[str]
+    path: list[str]
+    scratch_bytes: int
+    shared: str
+
+
+def zygote_socket() -> socket.socket:
+    """Where sandboxes send their orders. The zygote's end waits inside it until one is needed."""
+    near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with far:
+        socket.send_fds(far, [b"."], [far.fileno()])
+    return near
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ candidate's tree and the scratch folder with it.
 
 import contextlib
 import gc
-import importlib
 import json
 import os
 import signal
@@ -15,9 +14,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 
-import psutil
-
-from evaluators.sandbox import guest, linux, scratch
+from evaluators.sandbox import guest, libraries, linux, scratch
 from evaluators.sandbox.broker import Broker
 from evaluators.sandbox.confine import Confinement
 from evaluators.sandbox.entrance import entrance
@@ -25,7 +22,6 @@ from evaluators.sandbox.protocol import (
     DESCRIPTORS,
     LIBRARIES,
     MESSAGE,
-    TEMPORARY,
     WORK,
     Bound,
     Kind,
@@ -39,8 +35,11 @@ _DONE = MESSAGE.pack(Kind.DONE, 0, 0)
 _fork = linux.fork if sys.platform == "linux" else os.fork
 
 
-def main(channel: str, base: str) -> None:
-    """Serves the evaluator on the socket whose descriptor is `channel`."""
+def main(channel: str, base: str, resident: int = 0) -> None:
+    """Serves the evaluator on the socket whose descriptor is `channel`.
+
+    `resident` is the memory of the zygote, if this is a copy of one.
+    """
     evaluator = socket.socket(fileno=os.dup(int(channel)))
     os.close(int(channel))
     namespaces = os.getpid() == 1
@@ -53,21 +52,12 @@ def main(channel: str, base: str) -> None:
         with contextlib.suppress(ConnectionError, json.JSONDecodeError):
             policy = Policy(**json.load(sys.stdin))
             sys.path[:] = policy.libraries
-            ForkServer(evaluator, base, policy, namespaces).serve()
+            ForkServer(evaluator, base, policy, resident).serve()
     finally:
         if not namespaces:
             scratch.wipe(base)
             os.rmdir(base)
     os._exit(0)
-
-
-def _gather_pages() -> None:
-    """A fork and an exit each take time for every page, so a large heap is better in huge ones."""
-    for region in psutil.Process().memory_maps(grouped=False):
-        # What is only reserved, such as a BLAS buffer, would become real memory.
-        if region.path in ("[anon]", "[heap]") and 2 * region.rss > region.size:
-            with contextlib.suppress(OSError):
-                linux.use_huge_pages(*(int(end, 16) for end in region.addr.split("-")))
 
 
 class ForkServer:
@@ -78,10 +68,11 @@ class ForkServer:
     exception or signal handler on it.
     """
 
-    def __init__(self, channel: socket.socket, base: str, policy: Policy, namespaces: bool) -> None:
+    def __init__(self, channel: socket.socket, base: str, policy: Policy, resident: int) -> None:
         self._channel = channel
+        self._base = base
         self._policy = policy
-        self._namespaces = namespaces
+        self._namespaces = namespaces = os.getpid() == 1
         self._scratch = f"{base}/scratch"
         self._work = f"{self._scratch}/{WORK}"
         os.makedirs(self._scratch, exist_ok=True)
@@ -91,7 +82,7 @@ class ForkServer:
         calls, proc = self._confinement.filter, f"{base}/proc" if namespaces else "/proc"
         sockets = self._confinement.unix_sockets or not calls
         guest.prepare(shared_memory=private_shm or sys.platform != "linux", unix_sockets=sockets)
-        self._tree = Tree(policy, grouped=calls is not None)
+        self._tree = Tree(policy, grouped=calls is not None, resident=resident)
         broker = Broker(calls, self._scratch, proc) if calls else None
         self._watch = Watch(channel, self._tree, broker, self._exceeded)
         self._enter = entrance(self._work, self._watch.end, self._confinement.apply)
@@ -101,7 +92,7 @@ class ForkServer:
         # The first process of a namespace is immune to the signals it has no handler for.
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         os.dup2(1, 2)  # Until now, errors went to a pipe that is read if the start fails.
-        greeting = json.dumps(asdict(self._confinement.isolation())).encode()
+        greeting = json.dumps([self._base, asdict(self._confinement.isolation())]).encode()
         folders = [os.open(folder, os.O_RDONLY) for folder in self._writable]
         socket.send_fds(self._channel, [greeting], folders)
         try:
@@ -128,13 +119,7 @@ class ForkServer:
                 self._clear()
 
     def _preload(self, library: str) -> None:
-        os.mkdir(f"{self._scratch}/{TEMPORARY}")  # PyTorch makes a cache there.
-        # A library that is missing or broken is for the program to report.
-        with contextlib.suppress(Exception):
-            importlib.import_module(library)
-        scratch.wipe(self._scratch)
-        if sys.platform == "linux":
-            _gather_pages()
+        libraries.preload([library], self._scratch)
         self._settle()
         self._channel.sendall(_DONE)
 

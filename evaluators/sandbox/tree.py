@@ -19,10 +19,12 @@ _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 class Tree:
     """All of the server's namespace, or else its session if seccomp keeps them `grouped` there.
 
-    Failing both, it is whatever descends from the server.
+    Failing both, it is whatever descends from the server. The server counts as having at least
+    `resident` bytes.
     """
 
-    def __init__(self, policy: Policy, grouped: bool) -> None:
+    def __init__(self, policy: Policy, grouped: bool, resident: int) -> None:
+        self._resident = resident
         self._policy = policy
         self._own_namespace = os.getpid() == 1
         self._can_detach = not (grouped or self._own_namespace)
@@ -33,7 +35,7 @@ class Tree:
     def measure_server(self) -> int:
         """The bytes that the server has reserved. Its memory is not held against a candidate."""
         memory = psutil.Process().memory_info()
-        self._allowance = memory.rss + self._policy.memory_mb * MB
+        self._allowance = max(memory.rss, self._resident) + self._policy.memory_mb * MB
         return getattr(memory, "data", 0)
 
     def add(self, pid: int, number: int) -> None:

@@ -107,8 +107,8 @@ def function(body):
 
 def in_the_server(statement):
     """A problem's prelude that has the fork server run this statement first."""
-    boot = f"client._BOOT.replace('from evaluators', {statement!r} + '; from evaluators')"
-    return f"from evaluators.sandbox import client\nclient._BOOT = {boot}\n"
+    boot = f"starting._BOOT.replace('from evaluators', {statement!r} + '; from evaluators')"
+    return f"from evaluators.sandbox import starting\nstarting._BOOT = {boot}\n"
 
 
 def eventually(condition, seconds=20):

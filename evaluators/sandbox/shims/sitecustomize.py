@@ -86,6 +86,8 @@ def install() -> None:
     if NO_SHARED_MEMORY in os.environ:
         adaptations["multiprocessing.synchronize"] = anonymous_locks
         adaptations["multiprocessing.heap"] = heap_in_temporary_folder
+    for name in adaptations.keys() & sys.modules.keys():
+        adaptations.pop(name)(sys.modules[name])
     sys.meta_path.insert(0, AfterImport(adaptations))
 
 
