@@ -145,4 +145,4 @@ def test_a_compiling_process_that_dies_is_replaced(monkeypatch):
     compiler._process.wait()
     assert compiler.compile("p.py", "x = 2") is None
     assert names_after(compiler.compile("p.py", "x = 3"))["x"] == 3
-    compiler._stop()
+    compiler.stop()
