@@ -9,20 +9,22 @@ from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from functools import partial
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluators.seeds import MAX_PROGRAM_BYTES
 from evolve import config
 from evolve.engine import start
 from evolve.engine.plugins import Plugins
-from evolve.engine.search import OpenSearch
-from evolve.engine.wiring import Setup, open_search
+from evolve.engine.setup import Setup
 from evolve.errors import EvolveError, UsageError
 from evolve.problem.task import TaskSource
 from evolve.runs import inbox
 from evolve.runs.folder import RunFolder
 from pool_store.errors import Busy
 from pool_store.records import Candidate
+
+if TYPE_CHECKING:
+    from evolve.engine.search import OpenSearch
 
 # A program of the greatest size, with room for its explanation.
 MAX_REPLY_BYTES = 2 * MAX_PROGRAM_BYTES
@@ -74,7 +76,7 @@ class RunClient:
             return bool(self._held)
 
     def _serve(self, stack: ExitStack, setup: Setup) -> None:
-        search = stack.enter_context(open_search(setup, serve=True))
+        search = stack.enter_context(start.open_search(setup, serve=True))
         search.serve()
         self._held = stack.pop_all(), search
 

@@ -1,8 +1,7 @@
-"""Starting workers and models, for a search or for a single check."""
+"""Starting workers, for a search or for a single check."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,14 +18,8 @@ if TYPE_CHECKING:
     from evolve.models.task_model import TaskModel
 
 Say = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Ahead:
-    """What a search does while its first sandbox starts: it analyses its `seed`, and `warms_up`."""
-
-    seed: Files
-    warms_up: Callable[[], None]
+# Waits for workers to have started, and gives them with how well they isolate a candidate.
+Ready = Callable[[], tuple[Workers, Isolation]]
 
 
 @contextmanager
@@ -37,16 +30,40 @@ def workers_for(
     say: Say,
     hidden: Sequence[Path] = (),
     model: "TaskModel | None" = None,
-    ahead: Ahead | None = None,
 ) -> Iterator[tuple[Workers, Isolation]]:
     """Workers that have started, and how well they isolate a candidate."""
-    workers = _workers(task, settings, say, hidden, model, ahead.seed if ahead else {})
-    try:
-        isolation = runtime.run(workers.start(), ahead.warms_up if ahead else None)
+    with launched(runtime, task, settings, say, hidden, model, {}) as ready:
+        yield ready()
+
+
+@contextmanager
+def launched(
+    runtime: Runtime,
+    task: Task,
+    settings: Settings,
+    say: Say,
+    hidden: Sequence[Path],
+    model: "TaskModel | None",
+    seed: Files,
+) -> Iterator[Ready]:
+    """Workers that start in the background, and analyse a `seed` meanwhile."""
+    workers = _workers(task, settings, say, hidden, model, seed)
+
+    def ready() -> tuple[Workers, Isolation]:
+        isolation = runtime.wait(starting)
         _check_isolation(isolation, settings, say)
-        yield workers, isolation
-    finally:
-        runtime.run(workers.close())
+        return workers, isolation
+
+    with ExitStack() as stack:
+        stack.callback(lambda: runtime.run(workers.close()))
+        starting = runtime.start(workers.start())
+        stack.callback(runtime.abandon, starting)
+        yield ready
+
+
+def uses_ray(settings: Settings) -> bool:
+    """Whether programs are evaluated on a Ray cluster."""
+    return settings.ray not in (None, "", "off")
 
 
 def _workers(
@@ -57,7 +74,7 @@ def _workers(
     model: "TaskModel | None",
     seed: Files,
 ) -> Workers:
-    if settings.ray in (None, "", "off"):
+    if not uses_ray(settings):
         return LocalWorkers(task, settings, hidden, model.answer if model else None, seed)
     from evolve.workers.cluster.workers import RayWorkers
 

@@ -25,25 +25,29 @@ class Runtime:
         self._thread.join()
         self._loop.close()
 
-    def run(self, work: Coroutine[Any, Any, T], meanwhile: Callable[[], None] | None = None) -> T:
-        """Blocks the calling thread until the work is done, and has it call `meanwhile`."""
-        return self.wait(self.start(work), meanwhile)
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Blocks the calling thread until the work is done."""
+        return self.wait(self.start(work))
 
     def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Begins the work in the background."""
         return asyncio.run_coroutine_threadsafe(self._start(work), self._loop).result()
 
-    def wait(self, task: asyncio.Task[T], meanwhile: Callable[[], None] | None = None) -> T:
+    def wait(self, task: asyncio.Task[T]) -> T:
         """The task's result. An interrupt cancels the work and waits for its clean-up."""
         try:
-            if meanwhile:
-                meanwhile()
             self._wait_for(task)
         except BaseException:
-            self.call(task.cancel)
-            self._wait_for(task)
+            self.abandon(task)
             raise
         return task.result()
+
+    def abandon(self, task: asyncio.Task[Any]) -> None:
+        """Cancels work whose outcome is of no more interest, and waits for its clean-up."""
+        self.call(task.cancel)
+        self._wait_for(task)
+        if not task.cancelled():
+            task.exception()  # Or asyncio would log it as never retrieved.
 
     def call(self, function: Callable[[], object]) -> None:
         """Has the event loop call a function soon."""

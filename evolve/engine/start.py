@@ -2,20 +2,22 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluators.formats.source import TaskFiles
 from evaluators.recipe import Recipe
 from evolve import config
 from evolve.compat.defaults import defaults
 from evolve.compat.endpoint import literal_key
-from evolve.engine.consistency import check_fingerprint
+from evolve.engine.garbage import seldom_collected
+from evolve.engine.launch import uses_ray
 from evolve.engine.monitor import Monitor
 from evolve.engine.plugins import Plugins
-from evolve.engine.wiring import Resumed, Setup, run_search
+from evolve.engine.runtime import Runtime
+from evolve.engine.setup import Resumed, Setup
 from evolve.errors import UsageError
 from evolve.problem.identity import data_parts
 from evolve.problem.task import Task, TaskSource, load_task
@@ -23,6 +25,9 @@ from evolve.runs.folder import PICKLE, RunFolder
 from evolve.runs.stored import StoredRun
 from evolve.settings import NO_MODEL, Settings
 from pool_store.records import Header
+
+if TYPE_CHECKING:
+    from evolve.engine.search import OpenSearch
 
 # Makes the monitor, once it is known what there is to watch.
 Watch = Callable[[Task, Settings, RunFolder], Monitor]
@@ -61,6 +66,30 @@ def resume(
         run_search(setup)
 
 
+@seldom_collected()
+def run_search(setup: Setup) -> None:
+    """Searches until a budget is spent."""
+    with open_search(setup) as search:
+        search.run()
+
+
+@contextmanager
+def open_search(setup: Setup, serve: bool = False) -> Iterator["OpenSearch"]:
+    """A search that will only `serve` ask and tell has no proposers, and so opens no model."""
+    # A cluster is not started before the checks, and an evaluator's model must be open first.
+    at_once = not (uses_ray(setup.settings) or setup.task.problem.model_calls)
+    with ExitStack() as stack:
+        runtime = stack.enter_context(Runtime())
+        ready = stack.enter_context(setup.launch(runtime)) if at_once else None
+        # These bring most of the engine and its libraries, while the first sandbox starts.
+        from evolve.engine.opening import open_resources
+        from evolve.engine.wiring import Wiring
+
+        search = Wiring(setup, open_resources(setup, serve, stack, runtime, ready), serve).search()
+        setup.monitor.started()
+        yield search
+
+
 def existing(given: Mapping[str, Any]) -> RunFolder | None:
     """The run in the folder that `out` names, if there is one yet."""
     if "out" not in given:
@@ -93,6 +122,8 @@ def stored_run(
     folder: RunFolder, given: Mapping[str, Any], watch: Watch, how: Resumption
 ) -> Iterator[Setup]:
     """Holds the run's lock."""
+    from evolve.engine.consistency import check_fingerprint
+
     given = {name: value for name, value in given.items() if name != "out"}
     with closing(folder.writer()) as writer, closing(folder.reader()) as reader:
         run = StoredRun(folder, reader)

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import cast
 
 from evolve.engine.finals import PAIRS_PER_REMEASURE
-from evolve.engine.launch import Say
+from evolve.engine.launch import Say, uses_ray
 from evolve.engine.runtime import Runtime
 from evolve.errors import UsageError
 from evolve.models.budget import Budget
@@ -59,7 +59,7 @@ def task_model_name(task: Task, settings: Settings) -> str | None:
         if settings.task_model:
             raise UsageError("--task-model needs a problem that sets Problem(model_calls=...)")
         return None
-    if settings.ray not in (None, "", "off"):
+    if uses_ray(settings):
         raise UsageError("an evaluator that calls a model runs on this machine; leave out --ray")
     if (name := settings.task_model or settings.model[0]) == NO_MODEL:
         raise UsageError("this problem's evaluator calls a model: name one with --task-model")

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from evolve.text import cause, fenced, one_line
-from pool_store.reader import Reader
 from pool_store.records import Candidate, Measurement
+
+if TYPE_CHECKING:
+    from pool_store.reader import Reader
 
 FILE = "account.md"
 # The names of the two measurements that hold it.
@@ -43,7 +46,7 @@ class Account:
     test: str
 
     @classmethod
-    def of(cls, reader: Reader, best: Candidate) -> "Account | None":
+    def of(cls, reader: "Reader", best: Candidate) -> "Account | None":
         """None for another kind of problem, or until the search has been finished."""
         if (trimmed := reader.measurements(TRIMMED).get(best.id)) is None:
             return None

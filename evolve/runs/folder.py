@@ -1,4 +1,7 @@
-"""A run's folder, and the database that it holds or points to."""
+"""A run's folder, and the database that it holds or points to.
+
+SQLAlchemy is imported when a database is first used, by which time a new run's sandbox is starting.
+"""
 
 import json
 import secrets
@@ -7,19 +10,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-from sqlalchemy.engine import URL
+from typing import TYPE_CHECKING
 
 from evaluators.problem import ProblemError, StrPath
 from evaluators.recipe import Recipe
 from evolve.errors import EvolveError, UsageError
 from evolve.runs.files import write_atomically
-from pool_store import connect
 from pool_store.errors import Missing, Refused, StoreError
-from pool_store.explain import without_password
-from pool_store.reader import Reader
 from pool_store.records import Header
-from pool_store.writer import Writer
+
+if TYPE_CHECKING:
+    from sqlalchemy.engine import URL
+
+    from pool_store.reader import Reader
+    from pool_store.writer import Writer
 
 DATABASE = "run.db"
 POINTER = "run.json"
@@ -39,20 +43,20 @@ def plain_errors() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Where a run is kept. In a shared database the run goes by `name`."""
+    """Where a run is kept: in its own database, or under `name` in a `shared` one."""
 
     path: Path
-    url: URL
+    shared: "URL | None" = None
     name: str = "run"
 
     @classmethod
     def new(cls, out: str | None, db: str | None, problem: str) -> "RunFolder":
         """A place for a new run, which overwrites nothing."""
         path = Path(out) if out else unused_path(problem)
-        folder = cls(path, connect.parse(db), path.name) if db else cls._own(path)
+        folder = cls._sharing(path, db, path.name) if db else cls(path)
         if path.exists() and not path.is_dir():
             raise UsageError(f"{path} is a file; --out names a folder")
-        if (path / POINTER).exists() or cls._own(path)._holds_run() or folder._holds_run():
+        if (path / POINTER).exists() or cls(path)._holds_run() or folder._holds_run():
             raise UsageError(
                 f"there is already a run {'named ' + path.name if db else 'in ' + str(path)}. "
                 "Continue it with evolve resume, or choose another --out."
@@ -69,14 +73,14 @@ class RunFolder:
         if (path / POINTER).is_file():
             try:
                 pointer = json.loads((path / POINTER).read_text())
-                return cls(path, connect.parse(db or pointer["db"]), pointer["name"])
+                return cls._sharing(path, db or pointer["db"], pointer["name"])
             except (ValueError, LookupError, TypeError) as error:
                 raise UsageError(f"{path / POINTER} is damaged: {error}") from error
         if db:
-            return cls(path, connect.parse(db), path.name)
+            return cls._sharing(path, db, path.name)
         if not (path / DATABASE).is_file():
             raise UsageError(f"no run in {where}: it holds no {DATABASE}")
-        return cls._own(path)
+        return cls(path)
 
     @classmethod
     def found(cls, where: StrPath, db: str | None = None) -> "RunFolder | None":
@@ -92,18 +96,23 @@ class RunFolder:
         return (path / POINTER).is_file() or (path / DATABASE).is_file()
 
     @classmethod
-    def _own(cls, path: Path) -> "RunFolder":
-        return cls(path, connect.parse(path / DATABASE))
+    def _sharing(cls, path: Path, db: str, name: str) -> "RunFolder":
+        from pool_store import connect
 
-    def create(self, header: Header, recipe: Recipe) -> Writer:
+        return cls(path, connect.parse(db), name)
+
+    def create(self, header: Header, recipe: Recipe) -> "Writer":
         """Stores a new run, and returns its writer."""
+        from pool_store.explain import without_password
+        from pool_store.writer import Writer
+
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"cannot create {self.path}: {error.strerror}") from error
-        writer = Writer(self.url, self.name, create=header)
-        if self != self._own(self.path):
-            pointer = {"db": without_password(self.url).render_as_string(), "name": self.name}
+        writer = Writer(self._address, self.name, create=header)
+        if self.shared:
+            pointer = {"db": without_password(self.shared).render_as_string(), "name": self.name}
             write_atomically(self.path / POINTER, json.dumps(pointer))
         self.keep(recipe)
         return writer
@@ -113,16 +122,26 @@ class RunFolder:
         if recipe.pickled:
             write_atomically(self.path / PICKLE, recipe.pickled, mode=0o600)
 
-    def reader(self) -> Reader:
+    def reader(self) -> "Reader":
         """A new connection for reading."""
-        return Reader(self.url, self.name)
+        from pool_store.reader import Reader
 
-    def writer(self) -> Writer:
+        return Reader(self._address, self.name)
+
+    def writer(self) -> "Writer":
         """Takes the run's lock, or raises Busy."""
-        return Writer(self.url, self.name)
+        from pool_store.writer import Writer
+
+        return Writer(self._address, self.name)
+
+    @property
+    def _address(self) -> "URL | Path":
+        return self.shared or self.path / DATABASE
 
     def _holds_run(self) -> bool:
-        if connect.is_sqlite(self.url) and not Path(str(self.url.database)).exists():
+        on_server = self.shared and self.shared.get_backend_name() != "sqlite"
+        file = Path(str(self.shared.database)) if self.shared else self.path / DATABASE
+        if not (on_server or file.exists()):
             return False
         try:
             self.reader().close()

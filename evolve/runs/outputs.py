@@ -5,14 +5,16 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evolve.runs import account
 from evolve.runs.files import write_atomically
 from evolve.runs.origin import Origin
 from evolve.syntax.regions import lines_of
-from pool_store.reader import Reader
 from pool_store.records import Candidate
+
+if TYPE_CHECKING:
+    from pool_store.reader import Reader
 
 CERTIFICATE = "certificate.json"
 PATCH = "best.patch"
@@ -52,7 +54,7 @@ class Outputs:
             text = f'{certificate[:-1]}, "value": {best.construction}}}\n'
             write_atomically(self._folder / CERTIFICATE, text)
 
-    def finish(self, best: Candidate, reader: Reader) -> None:
+    def finish(self, best: Candidate, reader: "Reader") -> None:
         """Everything, once the search has stopped. A speed-up is saved as it was trimmed."""
         trimmed = account.Account.of(reader, best)
         result = replace(best, files=trimmed.files) if trimmed else best

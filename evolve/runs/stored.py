@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evolve import config
 from evolve.novelty.member import Member
@@ -13,8 +13,10 @@ from evolve.runs.state import Counters, SavedState
 from evolve.settings import Settings
 from evolve.strategies import pareto
 from evolve.strategies.pool import Pool, Standing
-from pool_store.reader import Reader
 from pool_store.records import Candidate, Header, Spend
+
+if TYPE_CHECKING:
+    from pool_store.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class StoredRun:
     """A run opened for reading. Its header is read once, so its figures agree while it goes on."""
 
     folder: RunFolder
-    reader: Reader
+    reader: "Reader"
 
     @classmethod
     def at(cls, folder: RunFolder) -> "StoredRun":

@@ -1,12 +1,16 @@
 """The warm start from which a stored candidate was evaluated."""
 
-from pool_store.reader import Reader
+from typing import TYPE_CHECKING
+
 from pool_store.records import Candidate, Measurement
+
+if TYPE_CHECKING:
+    from pool_store.reader import Reader
 
 _MEASURE = "warm start"
 
 
-def warm_start_of(reader: Reader, candidate: Candidate) -> str | None:
+def warm_start_of(reader: "Reader", candidate: Candidate) -> str | None:
     """Its parent's construction. A rescored program had that of its original."""
     if candidate.parent is None:
         stored = reader.measurements(_MEASURE).get(candidate.id)

@@ -8,9 +8,10 @@ from typing import Protocol
 from evaluators.jobs import Job
 from evaluators.seeds import read_text
 from evolve.engine import start
+from evolve.engine.setup import Setup
+from evolve.engine.start import run_search
 from evolve.engine.steering import BACKGROUND
 from evolve.engine.trial import try_out
-from evolve.engine.wiring import Setup, run_search
 from evolve.errors import EvolveError, UsageError
 from evolve.models.budget import BudgetSpent
 from evolve.models.cache import models_kept
