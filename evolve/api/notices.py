@@ -10,7 +10,7 @@ from typing import Any
 
 from evolve import config
 from evolve.console.copilot import Copilot
-from evolve.console.live import RECENT_OUTCOMES, Trail, render
+from evolve.console.progress import RECENT_OUTCOMES, Trail
 from evolve.engine.monitor import Monitor, Snapshot
 from evolve.errors import EvolveError
 from evolve.problem.task import Task
@@ -97,6 +97,8 @@ class NotebookView(Notices):
         self._recent.append(candidate)
 
     def show(self, snapshot: Snapshot) -> None:
+        from evolve.console.live import render
+
         self._trail.note(snapshot)
         when, finished = self._drawn
         if snapshot.finished != finished or time.monotonic() - when >= REFRESH_SECONDS:
@@ -107,8 +109,8 @@ class NotebookView(Notices):
 
 def monitor_for(quiet: bool, task: Task, settings: Settings, folder: RunFolder) -> Monitor:
     """The monitor that suits where Python is running."""
-    from rich.console import Console
-
     if quiet:
         return Silence()
+    from rich.console import Console
+
     return NotebookView(task, settings) if Console().is_jupyter else Notices()

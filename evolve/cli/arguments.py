@@ -47,11 +47,22 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {printable(message)} (see {self.prog} --help)\n")
 
 
+class Version(argparse.Action):
+    """Prints the release, which is slow to look up."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        from importlib.metadata import version
+
+        print(version("evolve-search"))
+        parser.exit()
+
+
 def add_settings(parser: Parser, names: Iterable[str]) -> None:
     """Values stay text here: `config.checked` reads them, as it does for TOML and Python."""
     groups: dict[str, argparse._ArgumentGroup] = {}
+    defaults = Settings()
     for name in names:
-        option, default = config.OPTIONS[name], getattr(Settings(), name)
+        option, default = config.OPTIONS[name], getattr(defaults, name)
         if option.group not in groups:
             groups[option.group] = parser.add_argument_group(option.group)
         flags = [config.flag(each) for each in (name, option.alias) if each]

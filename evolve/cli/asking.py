@@ -81,7 +81,7 @@ def ask(arguments: Namespace, output: Output) -> None:
 
 def tell(arguments: Namespace, output: Output) -> None:
     """Prints the candidate. One that fails is still an answer, so the exit code is 0."""
-    from evolve.console.live import outcome_line
+    from evolve.console.progress import outcome_line
     from evolve.runs.exported import brief_row
 
     run = stored_run(arguments)

@@ -70,7 +70,7 @@ def _run(arguments: Namespace, given: Mapping[str, Any], folder: Path, output: O
 
 
 def _watcher(output: Output, cell: "Cell", position: int, total: int) -> "Monitor":
-    from evolve.console.live import outcome_line
+    from evolve.console.progress import outcome_line
     from evolve.engine.monitor import Monitor
     from pool_store.records import Candidate
 

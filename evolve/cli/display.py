@@ -3,20 +3,21 @@
 import gc
 from collections import deque
 from contextlib import suppress
-from typing import Self
-
-from rich.console import RenderableType
-from rich.live import Live
+from typing import TYPE_CHECKING, Self
 
 from evolve.cli.output import Output
 from evolve.console.copilot import Copilot
-from evolve.console.live import RECENT_OUTCOMES, Trail, outcome_line, render
+from evolve.console.progress import RECENT_OUTCOMES, Trail, outcome_line
 from evolve.engine.monitor import Monitor, Snapshot
 from evolve.problem.task import Task
 from evolve.runs.folder import RunFolder
 from evolve.settings import Settings
 from evolve.text import printable
 from pool_store.records import Candidate
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+    from rich.live import Live
 
 
 class Display(Monitor):
@@ -67,6 +68,8 @@ class Display(Monitor):
         self._snapshot = snapshot
         self._trail.note(snapshot)
         if self._on_terminal and self._live is None:
+            from rich.live import Live
+
             self._live = Live(
                 console=self._output.console,
                 get_renderable=self._render,
@@ -79,7 +82,9 @@ class Display(Monitor):
         self._hide()
         return self._copilot.consult(snapshot)
 
-    def _render(self) -> RenderableType:
+    def _render(self) -> "RenderableType":
+        from evolve.console.live import render
+
         assert self._snapshot
         recent, height = list(self._recent), self._output.console.height
         return render(self._task, self._settings, self._snapshot, self._trail, recent, height)

@@ -6,10 +6,9 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 
 from evaluators.problem import ProblemError
-from evolve.cli.arguments import Parser
+from evolve.cli.arguments import Parser, Version
 from evolve.cli.output import Output
 from evolve.engine.garbage import seldom_collected
 from evolve.engine.interrupts import Interrupt
@@ -17,32 +16,33 @@ from evolve.errors import EvolveError
 from pool_store.errors import Refused, StoreError
 
 INTERRUPTED = 130
-# Each has `add(commands)`, and imports what is heavy only when its command runs.
-COMMANDS = (
-    "evolve.cli.searching",
-    "evolve.cli.asking",
-    "evolve.cli.speedup",
-    "evolve.cli.agents",
-    "evolve.cli.check",
-    "evolve.cli.starters",
-    "evolve.cli.reading",
-    "evolve.cli.steer",
-    "evolve.cli.creativity",
-    "evolve.cli.report",
-    "evolve.cli.compare",
-    "evolve.cli.study",
-)
+# Each module has `add(commands)`, and imports what is heavy only when one of its commands runs.
+COMMANDS = {
+    "evolve.cli.searching": ("run", "resume"),
+    "evolve.cli.asking": ("start", "ask", "tell"),
+    "evolve.cli.speedup": ("speedup",),
+    "evolve.cli.agents": ("mcp", "skill"),
+    "evolve.cli.check": ("check",),
+    "evolve.cli.starters": ("new", "problems"),
+    "evolve.cli.reading": ("show", "export"),
+    "evolve.cli.steer": ("steer",),
+    "evolve.cli.creativity": ("creativity",),
+    "evolve.cli.report": ("report",),
+    "evolve.cli.compare": ("compare",),
+    "evolve.cli.study": ("study", "write-up"),
+}
 
 
-def build_parser() -> Parser:
-    """The parser of every command."""
+def build_parser(command: str | None = None) -> Parser:
+    """The parser of every command, or a quicker one that is sure to know only `command`."""
     parser = Parser(
         prog="evolve",
         description="Evolve programs with a language model. Start with: evolve run bin_packing",
     )
-    parser.add_argument("--version", action="version", version=version("evolve-search"))
+    parser.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in COMMANDS:
+    needed = [module for module, names in COMMANDS.items() if command in names]
+    for module in needed or COMMANDS:
         import_module(module).add(commands)
     return parser
 
@@ -50,7 +50,8 @@ def build_parser() -> Parser:
 @seldom_collected()
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit code."""
-    arguments = build_parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    arguments = build_parser(words[0] if words else None).parse_args(words)
     # Whatever is committed survives even this.
     interrupt = Interrupt(insist=lambda: os._exit(INTERRUPTED))
     # A search started in the background of a script inherits SIGINT ignored.

@@ -96,7 +96,6 @@ def watched(search: "Callable[[Watch], object]", output: Output) -> int:
 
 
 def _conclude(folder: "RunFolder", output: Output) -> bool:
-    from evolve.cli.summary import show_result
     from evolve.runs.findings import outcome
     from evolve.runs.stored import StoredRun
 
@@ -104,5 +103,7 @@ def _conclude(folder: "RunFolder", output: Output) -> bool:
     if output.as_json:
         output.document = outcome(stored)
     else:
+        from evolve.cli.summary import show_result
+
         show_result(stored, output)
     return stored.best is not None
