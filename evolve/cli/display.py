@@ -1,6 +1,5 @@
 """A running search on the terminal: a live view, or plain lines where there is no terminal."""
 
-import gc
 from collections import deque
 from contextlib import suppress
 from typing import TYPE_CHECKING, Self
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from evolve.cli.output import Output
 from evolve.console.copilot import Copilot
 from evolve.console.progress import RECENT_OUTCOMES, Trail, outcome_line
+from evolve.engine.garbage import keep_imports
 from evolve.engine.monitor import Monitor, Snapshot
 from evolve.problem.task import Task
 from evolve.runs.folder import RunFolder
@@ -47,8 +47,7 @@ class Display(Monitor):
 
     def started(self) -> None:
         self.began = True
-        # What has been imported by now stays for good, and need not be searched for garbage.
-        gc.freeze()
+        keep_imports()
         models = ", ".join(self._settings.proposers) or "no model"
         self._line(f"Searching {self._task.name} with {models}; saving to {self.folder.path}")
 

@@ -50,6 +50,8 @@ def build_parser(command: str | None = None) -> Parser:
 @seldom_collected()
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command, and returns its exit code."""
+    # As numpy loads, each thread of its OpenBLAS would spin for 2**28 cycles, waiting for work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     words = sys.argv[1:] if argv is None else argv
     arguments = build_parser(words[0] if words else None).parse_args(words)
     # Whatever is committed survives even this.

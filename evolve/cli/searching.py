@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from evolve import config
 from evolve.cli import arguments as flags
 from evolve.cli.output import Output
+from evolve.engine.garbage import IMPORTED_OBJECTS, seldom_collected
 from evolve.errors import EvolveError
 from pool_store.errors import StoreError
 
@@ -53,6 +54,7 @@ def add(commands: flags.Commands) -> None:
     parser.set_defaults(handler=resume)
 
 
+@seldom_collected(IMPORTED_OBJECTS)
 def run(arguments: Namespace, output: Output) -> int:
     """Starts a search, and returns the exit code."""
     from evolve.engine import start
@@ -65,6 +67,7 @@ def run(arguments: Namespace, output: Output) -> int:
     return watched(lambda watch: start.begin(problem, given, watch), output)
 
 
+@seldom_collected(IMPORTED_OBJECTS)
 def resume(arguments: Namespace, output: Output) -> int:
     """Continues a search, and returns the exit code."""
     from evolve.engine import start

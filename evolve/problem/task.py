@@ -5,20 +5,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluators.formats.source import NamedFiles, TaskFiles, find
 from evaluators.jobs import Limits
 from evaluators.problem import Problem, StrPath
 from evaluators.recipe import Recipe
 from evaluators.seeds import Files, main_name, read_folder, read_seeds, read_text, seed_folder
-from evolve.compat.foreign import Foreign, load_foreign
 from evolve.errors import UsageError
 from evolve.problem import catalog, identity
 from evolve.problem.data import FolderWatch, folder_parts
 from evolve.settings import Settings
 from evolve.syntax.regions import EditError, Layout
 from evolve.syntax.structure import entry_points
+
+if TYPE_CHECKING:
+    from evolve.compat.foreign import Foreign
 
 TaskSource = Problem | StrPath | NamedFiles | TaskFiles
 
@@ -35,7 +37,7 @@ class Task:
     recipe: Recipe
     problem: Problem
     fingerprint: Mapping[str, str]
-    foreign: Foreign | None = None
+    foreign: "Foreign | None" = None
 
     @cached_property
     def seeds(self) -> list[Files]:
@@ -142,6 +144,8 @@ def load_task(source: TaskSource, parameters: Mapping[str, Any]) -> Task:
 
 
 def _foreign_task(source: TaskFiles, parameters: Mapping[str, Any]) -> Task:
+    from evolve.compat.foreign import load_foreign
+
     foreign = load_foreign(source, parameters)
     recipe, folder = Recipe(source.evaluator, plan=foreign.reading.plan), source.folder
     problem = recipe.load()
