@@ -85,7 +85,8 @@ def open_resources(
     stack.callback(settle, early, resumed.writer if resumed else None, say)
     task_model, models = open_task_model(task, settings, names, early, runtime, stack, say)
     ready = ready or stack.enter_context(setup.launch(runtime, task_model))
-    _warm_up(prompter, names)
+    with task.off_the_path():
+        _warm_up(prompter, names)
     workers, isolation = ready()
     seen = seen_programs(stored, saved.counters) if stored else {}
     measurer = Measurer(task, settings, workers, saved.counters, seen)

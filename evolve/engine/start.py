@@ -82,8 +82,9 @@ def open_search(setup: Setup, serve: bool = False) -> Iterator["OpenSearch"]:
         runtime = stack.enter_context(Runtime())
         ready = stack.enter_context(setup.launch(runtime)) if at_once else None
         # These bring most of the engine and its libraries, while the first sandbox starts.
-        from evolve.engine.opening import open_resources
-        from evolve.engine.wiring import Wiring
+        with setup.task.off_the_path():
+            from evolve.engine.opening import open_resources
+            from evolve.engine.wiring import Wiring
 
         search = Wiring(setup, open_resources(setup, serve, stack, runtime, ready), serve).search()
         setup.monitor.started()
@@ -111,7 +112,8 @@ def new_run(
         given = {"model": (NO_MODEL,), **given}
     adopted, notices = _adopted(task, given)
     settings = config.layered(adopted, given)
-    folder = RunFolder.new(settings.out, settings.db, task.name)
+    with task.off_the_path():
+        folder = RunFolder.new(settings.out, settings.db, task.name)
     monitor = watch(task, settings, folder)
     with _introduced(task, notices, settings, monitor):
         yield Setup(task, settings, folder, monitor, plugins)

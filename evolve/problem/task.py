@@ -1,7 +1,9 @@
 """A problem that has been found, loaded and checked."""
 
 import os
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from evolve.compat.foreign import Foreign
 
 TaskSource = Problem | StrPath | NamedFiles | TaskFiles
+_PATH_BEFORE_LOADING = tuple(sys.path)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,20 @@ class Task:
     def watch(self) -> identity.FileWatch:
         """A watch on the evaluator's files and data from now on."""
         return identity.FileWatch(self.watched, FolderWatch(self.problem, self.fingerprint))
+
+    @contextmanager
+    def off_the_path(self) -> Iterator[None]:
+        """For our own late imports, since a `csv.py` beside the problem would pass for Python's."""
+        folder = str(self.recipe.path.parent) if self.recipe.path else None
+        if folder is None or folder in _PATH_BEFORE_LOADING or folder not in sys.path:
+            yield
+            return
+        place = sys.path.index(folder)
+        del sys.path[place]
+        try:
+            yield
+        finally:
+            sys.path.insert(place, folder)
 
     @property
     def blank(self) -> Files:

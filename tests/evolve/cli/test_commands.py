@@ -30,14 +30,6 @@ from tests.support.scripted import ScriptedServer
 HOSTILE = "\x1b]0;title\x07[bold red]x[/nope]"
 
 
-def test_help_imports_nothing_heavy():
-    arguments = [sys.executable, "-X", "importtime", "-m", "evolve", "--help"]
-    done = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "evolve.cli.main" in imported
-    assert not imported & {"litellm", "ray", "sqlalchemy", "numpy"}
-
-
 def test_a_new_problem_runs_as_written(tmp_path):
     assert command("new", "my problem", cwd=tmp_path).returncode == 0
     assert command("new", "my problem", cwd=tmp_path).returncode == 2

@@ -6,7 +6,7 @@ import pytest
 
 import evolve
 from evolve.engine import pace
-from evolve.engine.garbage import YOUNG_OBJECTS, seldom_collected
+from evolve.engine.garbage import IMPORTED_OBJECTS, YOUNG_OBJECTS, keep_imports, seldom_collected
 
 
 @pytest.mark.parametrize(("apart", "places"), [(0.004, 38), (0.1, 2), (5.0, 1)])
@@ -51,3 +51,13 @@ def test_the_callers_collector_is_left_as_it_was(own, within):
         assert gc.get_threshold() == (own, *before[1:])
     finally:
         gc.set_threshold(*before)
+
+
+def test_the_allowance_for_imports_ends_when_they_are_kept():
+    try:
+        with seldom_collected(IMPORTED_OBJECTS), seldom_collected():
+            assert gc.get_threshold()[0] == IMPORTED_OBJECTS
+            keep_imports()
+            assert gc.get_threshold()[0] == YOUNG_OBJECTS and gc.get_freeze_count()
+    finally:
+        gc.unfreeze()
