@@ -25,7 +25,7 @@ def main() -> int:
     policy = Policy(**order["policy"])
     if sys.platform == "linux":
         linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
-    tree = Tree(policy, grouped=False)
+    tree = Tree(policy, grouped=False, resident=0)
     try:
         agent = _start(order, policy)
     except (OSError, subprocess.SubprocessError) as error:
