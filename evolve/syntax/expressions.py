@@ -12,6 +12,7 @@ CONSTANT = "constant"
 _COMMUTATIVE = {"Add", "Mult", "BitAnd", "BitOr", "BitXor", "And", "Or", "Eq", "min()", "max()"}
 _COMPARISONS = {"LtE": "Lt", "GtE": "Gt", "NotEq": "Eq", "Is": "Eq", "IsNot": "Eq", "NotIn": "In"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp)
+_EXPRESSIONS = frozenset(ast.expr.__subclasses__())
 # A string this long is more likely the substance of the program than a constant in it.
 _PROSE_CHARACTERS = 80
 
@@ -96,7 +97,9 @@ class Expressions:
         return self.note(type(node.op).__name__, *[self.label(each) for each in node.values])
 
     def _comparison(self, node: Any) -> str:
-        parts = [self.label(each) for each in (node.left, *node.comparators)]
+        parts = [self.label(node.left)]
+        for each in node.comparators:
+            parts.append(self.label(each))
         operator = type(node.ops[0]).__name__
         operator = _COMPARISONS.get(operator, operator)
         return self.note("Lt", *parts[::-1]) if operator == "Gt" else self.note(operator, *parts)
@@ -113,9 +116,10 @@ class Expressions:
         if name in self.own:
             self.reads.append(name)
         parts = [] if receiver == CONSTANT else [receiver]
-        parts += [self.label(each) for each in node.args]
-        if node.keywords:
-            parts += [self.label(each.value) for each in node.keywords]
+        for each in node.args:
+            parts.append(self.label(each))
+        for each in node.keywords:
+            parts.append(self.label(each.value))
         return self.note(f"{name}()" if known else "call", *parts)
 
     def _attribute(self, node: Any) -> str:
@@ -150,10 +154,16 @@ class Expressions:
         return label
 
     def _other(self, node: Any) -> str:
-        children = (each for each in ast.iter_child_nodes(node) if each._fields)
-        parts = [self.label(each) for each in children]
+        parts = []
+        for field in node._fields:
+            value = getattr(node, field)
+            for each in value if type(value) is list else (value,):
+                if type(each) in _EXPRESSIONS:
+                    parts.append(self.label(each))
         # A table of constants is the same table at any length.
-        return self.note(type(node).__name__, *(parts if set(parts) - {CONSTANT} else ()))
+        if parts.count(CONSTANT) == len(parts):
+            return self.note(type(node).__name__)
+        return self.note(type(node).__name__, *parts)
 
 
 def _features(operation: tuple[str, ...]) -> list[str]:

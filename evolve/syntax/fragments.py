@@ -44,34 +44,35 @@ class Statement:
 class Fragments(NamedTuple):
     """What some top-level code does when it is run, and what it defines."""
 
-    effects: Statement
+    effects: list[Statement]
     definitions: Scope
 
 
 def fragments_of(tree: ast.Module, lines: Collection[int], own: Collection[str]) -> Fragments:
     """The graph of the statements on `lines`."""
-    fragments = Fragments(Statement((), [], [], []), {})
-    _Walk(fragments, lines, own).block(tree.body, fragments.effects)
+    fragments = Fragments([], {})
+    _Walk(fragments, lines, own).block(tree.body)
     return fragments
 
 
 def live_features(parts: Sequence[Fragments], entries: Collection[str]) -> list[str]:
     """`entries` are the names that an evaluator may use; without any, it may use them all."""
     defined: Scope = {}
+    effects: list[Statement] = []
     for part in parts:
+        effects += part.effects
         for name, statements in part.definitions.items():
             defined.setdefault(name, []).extend(statements)
     wanted = [name for name in defined if name in entries] or list(defined)
-    start = Statement((), [part.effects for part in parts], wanted, [])
-    return _follow(start, defined)[0]
+    return _follow([Statement((), effects, wanted, [])], defined)[0]
 
 
-def _follow(start: Statement, defined: Scope) -> tuple[list[str], set[str]]:
-    """The features of all that `start` needs, and the global names that they read.
+def _follow(queue: list[Statement], defined: Scope) -> tuple[list[str], set[str]]:
+    """The features of these statements and all that they need, and the global names they read.
 
     It uses up the scopes, so that a name's statements are followed once, however many read it.
     """
-    queue, live = [start], set()
+    live = set()
     features: list[str] = []
     outer = set()
     for statement in queue:
@@ -92,14 +93,14 @@ def _follow(start: Statement, defined: Scope) -> tuple[list[str], set[str]]:
     return features, outer
 
 
-def _fold(definition: Statement) -> None:
+def _fold(definition: Statement, effects: list[Statement]) -> None:
     """Merges a top-level definition's live statements into it, since nothing else can need them.
 
     What is cached is then small, and quick to follow.
     """
-    control = definition.needs.pop(0)
-    definition.features, outer = _follow(definition, {})
-    definition.needs, definition.reads = [control], list(outer)
+    features, outer = _follow(effects, {})
+    definition.features += features
+    definition.reads += outer
 
 
 class _Walk:
@@ -107,11 +108,12 @@ class _Walk:
         self._top, self._lines, self._see = top, lines, Expressions(own)
         self._scopes: tuple[Scope, ...] = ()
         self._shared: set[str] = set()
-        # The function or class whose statements these are, which needs all that have an effect.
-        self._owner = top.effects
+        # The statements with an effect in this function or class, which needs them all.
+        self._effects = top.effects
         self._in_class = False
 
-    def block(self, nodes: Sequence[Any], control: Statement) -> None:
+    def block(self, nodes: Sequence[Any], control: Statement | None = None) -> None:
+        """`control` is the statement that decides whether these run."""
         see, shared = self._see, self._shared
         scope = self._scopes[0] if self._scopes else self._top.definitions
         for node in _reachable(nodes):
@@ -119,13 +121,13 @@ class _Walk:
             if kind in _SHARING:
                 shared.update(node.names)
                 continue
-            statement = Statement(self._scopes, [control], [], [])
+            statement = Statement(self._scopes, [control] if control else [], [], [])
             see.reads = statement.reads
             see.features = statement.features if node.lineno in self._lines else []
             names = _RULES.get(kind, _Walk._compound)(self, node, statement)
             # Methods are reached through attributes, perhaps by a library.
             if names is None or self._in_class or (shared and not shared.isdisjoint(names)):
-                self._owner.needs.append(statement)
+                self._effects.append(statement)
             for name in names or ():
                 if name not in shared:
                     scope.setdefault(name, []).append(statement)
@@ -164,27 +166,45 @@ class _Walk:
         see = self._see
         for each in (*node.decorator_list, *getattr(node, "bases", ())):
             see.note("uses", see.label(each))
-        outer = self._scopes, self._shared, self._owner, self._in_class
+        outer = self._scopes, self._shared, self._effects, self._in_class
         mark = see.mark()
         if hasattr(node, "args"):
             self._parameters(node.args)
-        self._scopes, self._shared, self._owner = ({}, *self._scopes), set(), statement
+        effects: list[Statement] = []
+        self._scopes, self._shared, self._effects = ({}, *self._scopes), set(), effects
         self._in_class = type(node) is ast.ClassDef
-        self.block(node.body, statement)
-        self._scopes, self._shared, self._owner, self._in_class = outer
+        self.block(node.body)
+        self._scopes, self._shared, self._effects, self._in_class = outer
         see.undo(mark)
-        if not self._scopes:
-            _fold(statement)
+        if self._scopes:
+            statement.needs += effects
+        else:
+            _fold(statement, effects)
         return [node.name]
 
     def _parameters(self, given: ast.arguments) -> None:
         # Which argument is used where is the whole idea of a short formula.
         named = [*given.posonlyargs, *given.args, *given.kwonlyargs, given.vararg, given.kwarg]
-        for default in filter(None, [*given.defaults, *given.kw_defaults]):
-            self._see.label(default)
+        for default in given.defaults + given.kw_defaults:
+            if default:
+                self._see.label(default)
         for at, each in enumerate(named):
             if each:
                 self._see.name(each.arg, f"arg{at}")
+
+    def _return(self, node: Any, statement: Statement) -> list[str] | None:
+        if node.value:
+            self._see.note("Return", self._see.label(node.value))
+        else:
+            self._see.note("Return")
+        return None
+
+    def _choice(self, node: Any, statement: Statement) -> list[str] | None:
+        self._see.note("If", self._see.label(node.test))
+        self.block(node.body, statement)
+        if node.orelse:
+            self.block(node.orelse, statement)
+        return []
 
     def _compound(self, node: Any, statement: Statement) -> list[str] | None:
         """One with blocks matters only through the statements in them."""
@@ -212,6 +232,8 @@ _RULES = {
     **dict.fromkeys((ast.Assign, ast.AnnAssign, ast.AugAssign), _Walk._assignment),
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef), _Walk._definition),
     ast.Expr: _Walk._expression,
+    ast.If: _Walk._choice,
+    ast.Return: _Walk._return,
     ast.ImportFrom: _Walk._import,
 }
 

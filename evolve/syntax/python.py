@@ -15,17 +15,19 @@ from evolve.syntax.fragments import Fragments, fragments_of
 # A search for a newline is far quicker than one for `^`.
 _BEFORE_AN_OPENING = re.compile(r"\n(?=@|def |class |async def )")
 _DEFINED = re.compile(r"(?:def |class |self\.)(\w+)")
-_WORD = re.compile(r"\w+")
+# Blanks out what separates names in code. Splitting at blanks is far quicker than a search.
+_BLANKS = bytes(c if c > 127 or f"_{c:c}".isidentifier() else ord(" ") for c in range(256))
 _KINDS = [
     kind for kind in vars(ast).values() if isinstance(kind, type) and issubclass(kind, ast.AST)
 ]
-_BARE = {kind: kind.__name__ for kind in _KINDS if not kind._fields}
+_BARE = {kind: kind.__name__ for kind in _KINDS if not kind._fields} | {type(None): "None"}
 # The name of each other kind of node and a getter of its fields, which gives several as a tuple.
 _SHAPES = {
     kind: (kind.__name__, attrgetter(*kind._fields), len(kind._fields) > 1)
     for kind in _KINDS
     if kind._fields and kind is not ast.Constant
 }
+_STATEMENTS = frozenset(ast.stmt.__subclasses__())
 _CACHED_CHARACTERS = 20_000
 _CACHED_PIECES = 512
 # Pieces are parsed this many at a time and then walked, which suits the processor's caches.
@@ -73,18 +75,18 @@ def canonical(tree: ast.Module, docstrings: bool = False) -> str:
     while stack:
         node = stack.pop()
         kind = type(node)
-        if kind in _BARE:
-            parts.append(_BARE[kind])
-        elif kind is ast.Name:
+        if kind is ast.Name:
             parts.append(f"${node.id}")
         elif kind in _SHAPES:
             name, fields, several = _SHAPES[kind]
             parts.append(name)
             stack += fields(node) if several else (fields(node),)
+        elif kind in _BARE:
+            parts.append(_BARE[kind])
         elif kind is list:
-            if node and not docstrings and isinstance(node[0], ast.stmt):
+            if node and type(node[0]) in _STATEMENTS and not docstrings:
                 node = _undocumented(node)
-            parts.append(str(len(node)))
+            parts.append(f"{len(node)}")
             stack += node
         elif kind is ast.Constant:
             # `repr` refuses integers of over 4,300 digits.
@@ -147,7 +149,7 @@ def _piece(text: str, spans: Spans, own: Set[str], docstrings: bool) -> Piece:
 
 @lru_cache(maxsize=_CACHED_PIECES)
 def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text))
+    return frozenset(text.encode("utf-8", "replace").translate(_BLANKS).decode().split())
 
 
 def _read_all(pieces: Sequence[Piece]) -> bool:

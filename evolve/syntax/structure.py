@@ -22,11 +22,17 @@ from evolve.syntax.substance import substance
 SIGNATURE_BYTES = 256
 # Signatures are stored, so these must be the same in every release; no generator promises that.
 _SALTS = np.frombuffer(hashlib.shake_128(b"evolve").digest(8 * SIGNATURE_BYTES), "<u4")
-_MASKS, _MULTIPLIERS = _SALTS[:SIGNATURE_BYTES], _SALTS[SIGNATURE_BYTES:] | np.uint32(1)
 # Larger blocks are slower: each would be fresh memory from the system.
-_BLOCK = 96
+_BLOCK = 120
+# A row for each hash in a block, since arrays of one shape combine faster than by broadcasting.
+_MASKS = np.tile(_SALTS[:SIGNATURE_BYTES], (_BLOCK, 1))
+_MULTIPLIERS = np.tile(_SALTS[SIGNATURE_BYTES:] | np.uint32(1), (_BLOCK, 1))
+# What a string takes besides its text.
+_STRING_BYTES = 64
 _READS_DOCSTRINGS = re.compile("__doc__|getdoc|doctest")
 Features = NDArray[np.uint32]
+# The features of a program's other files, and those of its live Python.
+_Found = tuple[tuple[str, ...], tuple[str, ...]]
 
 
 @dataclass(frozen=True)
@@ -70,9 +76,22 @@ def _uncollected() -> Iterator[None]:
 
 def analyse(files: Mapping[str, str], entries: Collection[str] = ()) -> Structure:
     """`entries` are the names that an evaluator may call; other definitions count only if used."""
-    digest, features, live = _read(files, entries)
-    signature = _min_hash(_hashed(_sum(features, live)))
-    return Structure(digest, signature, _hashed(_sum(features, substance(live))))
+    digest, found = _read(files, entries)
+    return Structure(digest, *_MEASURES[found])
+
+
+def _measures(found: _Found) -> tuple[bytes, bytes]:
+    """The signature and the hashes of a program with these features."""
+    features, live = map(Counter, found)
+    return _min_hash(_hashed(_sum(features, live))), _hashed(_sum(features, substance(live)))
+
+
+def _held_bytes(found: _Found) -> int:
+    return sum(_STRING_BYTES * len(features) + len("".join(features)) for features in found)
+
+
+# An edit that only tunes numbers, or touches dead code, leaves the features as they were.
+_MEASURES = Memo(_measures, _held_bytes)
 
 
 def as_change(
@@ -83,8 +102,9 @@ def as_change(
     By their `whole` trees, any two changes to a library would look alike.
     """
     paths = [path for path in files if files[path] != seed.get(path)]
-    _, features, live = _read({path: files[path] for path in paths}, entries)
-    _, old_features, old_live = _read({path: seed[path] for path in paths if path in seed}, entries)
+    _, found = _read({path: files[path] for path in paths}, entries)
+    _, old = _read({path: seed[path] for path in paths if path in seed}, entries)
+    features, live, old_features, old_live = map(Counter, (*found, *old))
     after, before = features + live, old_features + old_live
     taken = Counter({f"-{feature}": count for feature, count in (before - after).items()})
     added = Counter(_sum(features, substance(live)))
@@ -97,10 +117,8 @@ def _sum(features: Counter[str], others: Mapping[str, int]) -> Mapping[str, int]
 
 
 @_uncollected()
-def _read(
-    files: Mapping[str, str], entries: Collection[str]
-) -> tuple[str, Counter[str], Counter[str]]:
-    """A program's digest, the features of its other files, and those of its live Python."""
+def _read(files: Mapping[str, str], entries: Collection[str]) -> tuple[str, _Found]:
+    """A program's digest and its features."""
     sources = [text for path, text in files.items() if path.endswith(".py")]
     own = {name for text in sources for name in python.own_names(text)}
     docstrings = any(_READS_DOCSTRINGS.search(text) for text in sources if "doc" in text)
@@ -117,7 +135,7 @@ def _read(
             canonical, found = _read_tokens(path, text, entries)
             features += found
         identity.update(f"{path}\0{len(canonical)}\0{canonical}".encode("utf-8", "surrogatepass"))
-    return identity.hexdigest(), Counter(features), Counter(live_features(fragments, entries))
+    return identity.hexdigest(), (tuple(features), tuple(live_features(fragments, entries)))
 
 
 def _read_tokens(path: str, text: str, entries: Collection[str]) -> tuple[str, list[str]]:
@@ -162,8 +180,9 @@ def _min_hash(packed: bytes) -> bytes:
 
 
 def _least(hashes: Features) -> Features:
-    mixed = hashes[:, None] ^ _MASKS
-    mixed *= _MULTIPLIERS
+    mixed = hashes.repeat(SIGNATURE_BYTES).reshape(-1, SIGNATURE_BYTES)
+    mixed ^= _MASKS[: len(hashes)]
+    mixed *= _MULTIPLIERS[: len(hashes)]
     least: Features = np.minimum.reduce(mixed)
     return least
 

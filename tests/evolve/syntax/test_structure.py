@@ -262,3 +262,16 @@ def test_a_string_that_looks_like_definitions_can_come_after_many_real_ones():
     spread = functions + 'TEXT = """\ndef inside(): pass\n"""\n' + functions
     escaped = functions + 'TEXT = "\\ndef inside(): pass\\n"\n' + functions
     assert len({analyse({"p.py": text}).digest for text in (spread, escaped, spread)}) == 1
+
+
+@pytest.mark.parametrize("name", ["exchange", "_swap2", "échange", "交换"])
+def test_a_function_is_the_programs_own_in_any_script(name):
+    assert novelty("a.py", PYTHON, PYTHON.replace("swap", name)) == 0
+
+
+def test_a_tuned_number_keeps_the_signature_unless_it_cuts_code_off():
+    text = "def solve(x):\n    if 2 > {}:\n        return abs(x) ** x\n    return sorted(x)\n"
+    first, tuned, cut = (analyse({"a.py": text.format(n)}) for n in (0, 1, 3))
+    assert first.digest != tuned.digest
+    assert (first.signature, first.hashes) == (tuned.signature, tuned.hashes)
+    assert first.signature != cut.signature
