@@ -65,8 +65,12 @@ class Sandbox:
 
     def wipe(self) -> None:
         """Empties all that a program can write to. None of its processes may be left."""
-        for folder in self._writable:
-            scratch.wipe(folder)
+        if "namespaces" not in self.isolation.mechanisms:
+            scratch.wipe(f"{self._server.base}/scratch")  # This fails if a program has moved it.
+            return
+        # Only descriptors reach the server's own mounts, and no program can redirect one.
+        for folder in self._server.folders:
+            scratch.wipe_open(folder)
 
     def receive(self) -> tuple[int, int, int]:
         data = self.channel.recv(MESSAGE.size, socket.MSG_WAITALL)
@@ -76,6 +80,7 @@ class Sandbox:
 
     def lacks(self, source: str) -> list[str]:
         """The libraries that this program needs and the server has yet to import."""
+        source = source.replace("from torch", "import torch")
         # An evaluator that uses numpy is likely to pass arrays.
         if "scipy" in source or "import torch" in source or "numpy" in sys.modules:
             source += " numpy"
@@ -137,10 +142,6 @@ class Sandbox:
         self.scratch = server.folders[0]
         environment = self._starter.environment(server.base)
         self.compiler = Precompiler(f"{server.base}/scratch/{WORK}", environment)
-        # Only descriptors reach the server's own mounts, and no program can redirect one.
-        held = [f"/proc/self/fd/{folder}" for folder in server.folders]
-        private = "namespaces" in self.isolation.mechanisms
-        self._writable = held if private else [f"{server.base}/scratch"]
 
 
 def evaluator_files(problem: Problem, definition: Path | None) -> list[Path]:

@@ -9,7 +9,7 @@ from os import chdir, closerange, dup2, setpgid
 from typing import NoReturn
 
 from evaluators.sandbox.guest import main, receive
-from evaluators.sandbox.protocol import REPLIES
+from evaluators.sandbox.protocol import MESSAGE, REPLIES, Kind
 
 # The server starts with four descriptors and opens a handful, so all lie far below this.
 _OPEN_MAX = 1024
@@ -18,7 +18,10 @@ Enter = Callable[[Sequence[int], socket.socket | None], NoReturn]
 
 
 def entrance(
-    folder: str, unwatch: Callable[[], None], confine: Callable[[list[str]], int | None]
+    folder: str,
+    channel: int,
+    unwatch: Callable[[], None],
+    confine: Callable[[list[str]], int | None],
 ) -> Enter:
     """What a fresh copy of the server calls. Looking up a method there would copy more pages."""
 
@@ -26,9 +29,9 @@ def entrance(
         try:
             setpgid(0, 0)
             unwatch()
-            setup = receive(descriptors[-2])
+            read_only, *setup = receive(descriptors[-2])
             chdir(folder)
-            listener = confine(setup["read_only"])
+            listener = confine(read_only)
             if handover and listener is not None:
                 socket.send_fds(handover, [b"."], [listener])
                 handover.close()
@@ -36,10 +39,12 @@ def entrance(
             for target, descriptor in enumerate(descriptors):
                 dup2(descriptor, target, target <= 2)
             closerange(REPLIES + 1, _OPEN_MAX)
-        except OSError as error:
+        except (OSError, MemoryError) as error:
             os.write(2, f"the sandbox could not be entered: {error}\n".encode())
+            # No program can send this, since none runs until the channel is closed to it.
+            os.write(channel, MESSAGE.pack(Kind.REFUSED, 0, 0))
         else:
-            main(setup, folder)
+            main(folder, *setup)
         finally:
             os._exit(1)
 

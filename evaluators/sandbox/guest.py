@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from evaluators import wire
 from evaluators.sandbox.model_proxy import HANDLE, ModelProxy, swapped
-from evaluators.sandbox.protocol import REPLIES, REQUESTS, SHIMS
+from evaluators.sandbox.protocol import REPLIES, REQUESTS, SHIMS, Launch
 from evaluators.sandbox.shims import sitecustomize
 
 _FRAMES = 8
@@ -105,18 +105,25 @@ def _exchange(message: list[Any]) -> Any:
     return receive(REQUESTS)
 
 
-def main(setup: dict[str, Any], folder: str) -> NoReturn:
-    """Serve the evaluator from the working `folder`, until it has finished."""
-    _send(REPLIES, b".")  # The sandbox is in force, and no code of the program has run.
-    if "command" in setup:
+def main(
+    folder: str,
+    command: Launch | None,
+    module: str | None = None,
+    code: list[bytes] | None = None,
+    seed: int = 0,
+    has_model: bool = False,
+) -> NoReturn:
+    """Become `command`, or serve the evaluator from the working `folder` until it has finished."""
+    if command:
+        _send(REPLIES, b".")
         _read(REQUESTS, 1)  # The evaluator has started its clock.
-        _execute(**setup["command"])
-    _seed(setup["seed"])
-    sys.argv[0] = setup["module"] or ""
+        _execute(**command)
+    _seed(seed)
+    sys.argv[0] = module or ""
     sys.path[:0] = [folder, f"{folder}/src"] if access(b"src/", 0) else [folder]
-    program = Loader(folder, setup["module"], setup["code"])
+    program = Loader(folder, module, code)
     process = getpid()
-    model = ModelProxy(_exchange) if setup["model"] else None
+    model = ModelProxy(_exchange) if has_model else None
     while True:
         name, batch, kwargs, driver = receive(REQUESTS)
         if model:

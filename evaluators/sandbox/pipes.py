@@ -1,13 +1,9 @@
 """One sandboxed process, as the evaluator's side sees it: pipes that never block."""
 
-import contextlib
 import os
 import select
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from evaluators.sandbox.protocol import REPLIES, REQUESTS
-
-STDIN, STDOUT, STDERR = 0, 1, 2
 Sink = Callable[[bytes], None]
 _CHUNK = 1 << 16
 
@@ -23,20 +19,21 @@ class Pipes:
         self._sinks: dict[int, Sink] = {}
         self._unsent: dict[int, tuple[memoryview, bool]] = {}
 
-    def connect(self, sinks: dict[int, Sink]) -> tuple[dict[int, int], list[int]]:
-        """Our ends by the process's descriptor number, and its own ends in order."""
-        near, far = {}, []
-        for number in (STDIN, STDOUT, STDERR, REQUESTS, REPLIES):
-            reading, writing = os.pipe()
-            ours, theirs = (reading, writing) if number in sinks else (writing, reading)
-            os.set_blocking(ours, False)
-            self._open.add(ours)
-            near[number] = ours
-            far.append(theirs)
-            if number in sinks:
-                self._sinks[ours] = sinks[number]
-                self._poller.register(ours, select.POLLIN)
-        return near, far
+    def inward(self, sink: Sink) -> tuple[int, int]:
+        """Our end and the process's, of a pipe whose bytes go to `sink`."""
+        ours, theirs = os.pipe()
+        os.set_blocking(ours, False)
+        self._open.add(ours)
+        self._sinks[ours] = sink
+        self._poller.register(ours, select.POLLIN)
+        return ours, theirs
+
+    def outward(self) -> tuple[int, int]:
+        """Our end and the process's, of a pipe for `send`."""
+        theirs, ours = os.pipe()
+        os.set_blocking(ours, False)
+        self._open.add(ours)
+        return ours, theirs
 
     def send(self, descriptor: int, data: bytes | memoryview, last: bool = False) -> None:
         """Write what fits now, and the rest during `pump`. After `last`, the pipe is closed."""
@@ -53,7 +50,7 @@ class Pipes:
         if self._unsent.pop(descriptor, None):
             self._poller.unregister(descriptor)
         if last:
-            self.close(descriptor)
+            self.close([descriptor])
 
     def pump(self, seconds: float) -> bool:
         """Wait for one round of traffic. True if the watched descriptor can be read."""
@@ -69,26 +66,22 @@ class Pipes:
 
     def drain(self) -> None:
         """Take in what is waiting. The rounds are bounded, as a process may still be writing."""
-        for descriptor in list(self._sinks):
-            for _ in range(17):
-                if not self._read(descriptor):
-                    break
+        for descriptor, events in self._poller.poll(0):
+            if events & select.POLLIN and descriptor in self._sinks:
+                for _ in range(17):
+                    if not self._read(descriptor):
+                        break
 
-    def close(self, descriptor: int) -> None:
-        if descriptor in self._open:
+    def close(self, descriptors: Iterable[int]) -> None:
+        """Close those of our ends that are still open."""
+        for descriptor in self._open.intersection(descriptors):
             self._open.remove(descriptor)
-            self._unsent.pop(descriptor, None)
-            self._mute(descriptor)
+            if self._sinks.pop(descriptor, None) or self._unsent.pop(descriptor, None):
+                self._poller.unregister(descriptor)
             os.close(descriptor)
 
-    def release(self, pipes: dict[int, int]) -> None:
-        """Close the pipes of a process that has ended."""
-        for descriptor in pipes.values():
-            self.close(descriptor)
-
     def close_all(self) -> None:
-        for descriptor in list(self._open):
-            self.close(descriptor)
+        self.close(self._open)
 
     def _read(self, descriptor: int) -> bool:
         try:
@@ -98,10 +91,6 @@ class Pipes:
         if chunk:
             self._sinks[descriptor](chunk)
         else:
-            self._mute(descriptor)
-        return bool(chunk)
-
-    def _mute(self, descriptor: int) -> None:
-        self._sinks.pop(descriptor, None)
-        with contextlib.suppress(KeyError):
+            del self._sinks[descriptor]
             self._poller.unregister(descriptor)
+        return bool(chunk)

@@ -13,8 +13,8 @@ from typing import TypedDict
 
 # A kind and two numbers. The fixed size keeps passed descriptors with their message.
 MESSAGE = struct.Struct("<iii")
-# Where a candidate finds its pipes, after the three standard streams.
-REQUESTS, REPLIES = 3, 4
+# Where a candidate finds its pipes.
+STDIN, STDOUT, STDERR, REQUESTS, REPLIES = range(5)
 DESCRIPTORS = struct.Struct("5i")
 WORK, TEMPORARY = "work", "tmp"
 SHIMS = os.path.join(os.path.dirname(__file__), "shims")
@@ -42,6 +42,7 @@ class Kind:
     EXITED = 4  # number of the process, return code
     EXCEEDED = 5  # a Bound
     DONE = 6  # answers PRELOAD and CLEAR
+    REFUSED = 7  # from the newest process itself, which could not enter the sandbox
 
 
 class Bound(IntEnum):

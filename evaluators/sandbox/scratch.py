@@ -3,30 +3,49 @@
 import errno
 import os
 
+FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 _BLOCK = 4096
 
 
 def wipe(folder: str) -> None:
-    """Empty a folder, without recursion or long paths: inner folders are moved up first."""
+    """Empty a folder in which no process is at work."""
     os.chmod(folder, 0o700)
-    pending = _unlink_files(folder)
+    descriptor = os.open(folder, FOLDER)
+    try:
+        wipe_open(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def wipe_open(top: int) -> None:
+    """The same by descriptor, without recursion or long paths: inner folders are moved up first."""
+    os.chmod(top, 0o700)
+    pending = os.listdir(top)
     while pending:
-        for inner in _unlink_files(outer := pending.pop()):
-            os.rename(inner, moved := f"{folder}/{os.urandom(12).hex()}")
-            pending.append(moved)
-        os.rmdir(outer)
+        try:
+            os.rmdir(name := pending.pop(), dir_fd=top)
+        except NotADirectoryError:
+            os.unlink(name, dir_fd=top)
+        except OSError:
+            pending += _hollow(name, top)
+            os.rmdir(name, dir_fd=top)
 
 
-def _unlink_files(folder: str) -> list[str]:
-    """Returns the folders that are left in it, unlocked."""
-    folders = []
-    for entry in list(os.scandir(folder)):
-        if entry.is_dir(follow_symlinks=False):
-            os.chmod(entry.path, 0o700)
-            folders.append(entry.path)
-        else:
-            os.unlink(entry.path)
-    return folders
+def _hollow(name: str, top: int) -> list[str]:
+    """Unlinks a folder's files. Returns the new names of its folders, which it moves to `top`."""
+    os.chmod(name, 0o700, dir_fd=top)
+    folder, moved = os.open(name, FOLDER, dir_fd=top), []
+    try:
+        for entry in os.listdir(folder):
+            try:
+                os.unlink(entry, dir_fd=folder)
+            except (IsADirectoryError, PermissionError):  # Which of the two depends on the system.
+                os.chmod(entry, 0o700, dir_fd=folder)
+                moved.append(os.urandom(12).hex())
+                os.rename(entry, moved[-1], src_dir_fd=folder, dst_dir_fd=top)
+    finally:
+        os.close(folder)
+    return moved
 
 
 def exceeds(folder: str, size: int) -> bool:

@@ -85,7 +85,9 @@ class ForkServer:
         self._tree = Tree(policy, grouped=calls is not None, resident=resident)
         broker = Broker(calls, self._scratch, proc) if calls else None
         self._watch = Watch(channel, self._tree, broker, self._exceeded)
-        self._enter = entrance(self._work, self._watch.end, self._confinement.apply)
+        self._enter = entrance(
+            self._work, channel.fileno(), self._watch.end, self._confinement.apply
+        )
         self._settle()
 
     def serve(self) -> None:

@@ -15,8 +15,8 @@ from evaluators.jobs import Job, Status
 from evaluators.model_client import ModelClient
 from evaluators.sandbox.client import Sandbox
 from evaluators.sandbox.model_proxy import HANDLE, swapped
-from evaluators.sandbox.pipes import STDERR, STDIN, STDOUT, Pipes, Sink
-from evaluators.sandbox.protocol import MB, REPLIES, REQUESTS, Bound, Kind, Launch
+from evaluators.sandbox.pipes import Pipes, Sink
+from evaluators.sandbox.protocol import MB, REQUESTS, STDIN, Bound, Kind, Launch
 from evaluators.sandbox.snapshot import SavedFile, Snapshot, take
 from evaluators.sandbox.workspace import Workspace
 from evaluators.scoreboard import Scoreboard
@@ -38,7 +38,7 @@ class Completed:
 
 @dataclass
 class _Process:
-    pipes: dict[int, int] = field(default_factory=dict)
+    pipes: tuple[int, ...] = ()
     replies: bytearray = field(default_factory=bytearray)
     returncode: int | None = None
 
@@ -203,9 +203,8 @@ class SandboxSession:
         if module and self._workspace is None:
             code = self._sandbox.compiler.compile(module, self._job.files[module])
         seed = int.from_bytes(digest[:4])
-        setup = {"module": module, "code": code, "seed": seed, "model": bool(self.model)}
-        self._interpreter = self._spawn(setup, self.output.add, self.output.add, request)
-        self._pipes.close(self._interpreter.pipes[STDIN])
+        setup = [None, module, code, seed, bool(self.model)]
+        self._interpreter = self._spawn(setup, self.output.add, None, request)
         return self._interpreter
 
     def _take_reply(self, process: _Process, name: str) -> bytearray | None:
@@ -226,7 +225,9 @@ class SandboxSession:
     def _run(self, command: Launch, stdin: bytes, timeout: float | None) -> Completed:
         streams = Excerpt(self._result_bytes), Excerpt(self._result_bytes)
         sinks = self._also_to_output(streams[0]), self._also_to_output(streams[1])
-        process = self._spawn({"command": command}, *sinks)
+        process = self._spawn([command], *sinks)
+        while not process.replies and process.returncode is None:
+            self._wait(self._deadline)
         start = time.monotonic()
         deadline = self._deadline if timeout is None else min(self._deadline, start + timeout)
         self._pipes.send(process.pipes[REQUESTS], b".")
@@ -241,7 +242,7 @@ class SandboxSession:
             message = f"`{words}` did not finish within {timeout:g} s"
             raise self._stop("timeout", message) from None
         seconds = time.monotonic() - start
-        self._pipes.release(process.pipes)
+        self._pipes.close(process.pipes)
         if stopped := self._check_files():
             raise stopped
         stdout, stderr = (stream.text() for stream in streams)
@@ -284,32 +285,31 @@ class SandboxSession:
             self.save_error = error
 
     def _spawn(
-        self, setup: dict[str, Any], stdout: Sink, stderr: Sink, first_call: bytes = b""
+        self, setup: list[Any], stdout: Sink, stderr: Sink | None, first_call: bytes = b""
     ) -> _Process:
-        request = wire.frame({**setup, "read_only": self._files().read_only}) + first_call
+        """`setup` is what `guest.main` takes. With no `stderr`, both streams share a pipe."""
+        request = wire.frame([self._files().read_only, *setup]) + first_call
         if self._processes and (stopped := self._check_files()):
             raise stopped
-        process = _Process()
+        process, pipes = _Process(), self._pipes
 
         def collect(chunk: bytes) -> None:
             if len(process.replies) <= self._result_bytes + wire.HEADER.size:
                 process.replies += chunk
 
-        process.pipes, far = self._pipes.connect({STDOUT: stdout, STDERR: stderr, REPLIES: collect})
-        self._pipes.send(process.pipes[REQUESTS], request)
+        stdin, output = pipes.outward(), pipes.inward(stdout)
+        errors = pipes.inward(stderr) if stderr else output
+        near, far = zip(stdin, output, errors, pipes.outward(), pipes.inward(collect), strict=True)
+        process.pipes = near
+        pipes.send(near[REQUESTS], request)
+        if first_call:
+            pipes.close([near[STDIN]])
         try:
-            self._sandbox.spawn(len(self._processes), far, timed="command" in setup)
+            self._sandbox.spawn(len(self._processes), far, timed=not first_call)
         finally:
-            for descriptor in far:
+            for descriptor in set(far):
                 os.close(descriptor)
         self._processes.append(process)
-        while not process.replies:
-            if process.returncode is not None:
-                # A first process fails through no fault of a program that has not run yet.
-                first = len(self._processes) == 1
-                raise self._stop("error", "no process could start in the working folder", first)
-            self._wait(self._deadline)
-        del process.replies[:1]
         return process
 
     def _wait(self, deadline: float) -> None:
@@ -326,6 +326,10 @@ class SandboxSession:
         kind, first, second = self._sandbox.receive()
         if kind == Kind.EXITED:
             self._processes[first].returncode = second
+        elif kind == Kind.REFUSED:
+            # A first process fails through no fault of a program that has not run yet.
+            innocent = len(self._processes) == 1
+            self._stop("error", "no process could start in the working folder", innocent)
         elif kind == Kind.EXCEEDED:
             self._stop("memory" if first == Bound.MEMORY else "error", self._excess(Bound(first)))
         return kind

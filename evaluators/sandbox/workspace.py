@@ -12,6 +12,7 @@ from pathlib import Path
 
 from evaluators.problem import Problem, ProblemError
 from evaluators.sandbox.protocol import MB, TEMPORARY, WORK
+from evaluators.sandbox.scratch import FOLDER
 from evaluators.sandbox.snapshot import SavedFile, Snapshot
 from evaluators.seeds import included, seed_folder
 
@@ -19,7 +20,6 @@ MAX_FOLDER_MB = 256
 _SKIPPED = {".git", ".hg", ".svn", "__pycache__", ".tox", ".hypothesis", ".ipynb_checkpoints"}
 # The year 2000. With one time in every evaluation, a restored build is still up to date.
 _READ_ONLY_TIME_NS = 946_684_800 * 10**9
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @dataclass(frozen=True)
@@ -216,7 +216,7 @@ class _Parent:
 
 def _opened(folder: str, parent: int) -> int:
     try:
-        return os.open(folder, _FOLDER, dir_fd=parent)
+        return os.open(folder, FOLDER, dir_fd=parent)
     except FileNotFoundError:
         os.mkdir(folder, dir_fd=parent)
-        return os.open(folder, _FOLDER, dir_fd=parent)
+        return os.open(folder, FOLDER, dir_fd=parent)
