@@ -1,6 +1,7 @@
 """Reading the programs that a search starts from."""
 
 import codecs
+import json
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -20,16 +21,14 @@ def clean(text: str) -> str:
     return text if not text or text.endswith("\n") else text + "\n"
 
 
-def decode(raw: bytes) -> tuple[str, bool]:
-    """The text of a user's file, and whether its encoding is a guess, not being Unicode."""
+def decode(raw: bytes) -> str:
+    """The text of a user's prose, in which a wrong guess at the encoding does little harm."""
     from bs4 import UnicodeDammit
 
     # The library looks for a byte order mark only where some text follows it.
     if raw in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return "", False
-    found = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"])
-    certain = found.original_encoding == (found.detector.sniffed_encoding or "utf-8")
-    return found.unicode_markup or "", not certain
+        return ""
+    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def read_text(path: Path) -> str:
@@ -41,12 +40,13 @@ def read_text(path: Path) -> str:
         raise ProblemError(f"cannot read {path}: {error.strerror}") from error
     if len(raw) > MAX_PROGRAM_BYTES:
         raise ProblemError(f"{path} is larger than the limit of {MAX_PROGRAM_BYTES:,} bytes")
-    text, guessed = decode(raw)
-    if "\0" in text:
+    # Only a byte order mark counts: a wrong guess would change a program's strings unnoticed.
+    encoding = json.detect_encoding(raw)
+    text = raw.decode(encoding, "replace")
+    if "\0" in text or encoding.endswith(("-le", "-be")):
         raise ProblemError(f"{path} is a binary file, not text")
-    if guessed:
-        # A wrong guess would change a program's strings and nobody would notice.
-        line = raw.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
+    if text != raw.decode(encoding, "ignore"):
+        line = text.partition("\ufffd")[0].count("\n") + 1
         raise ProblemError(f"{path}, line {line}: this is not UTF-8; save it as UTF-8")
     return clean(text)
 

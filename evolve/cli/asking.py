@@ -134,7 +134,7 @@ def _reply(name: str, run: "StoredRun", output: Output) -> str | Files:
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}") from error
     check_size(len(raw))
-    return decode(raw)[0]
+    return decode(raw)
 
 
 def _lost_changes(folder: Path, editable: list[str], seed: str | None) -> Iterator[str]:

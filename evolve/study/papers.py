@@ -62,7 +62,7 @@ def read(path: Path) -> Source:
 
 
 def _plain_text(path: Path) -> str:
-    text, _ = decode(path.read_bytes())
+    text = decode(path.read_bytes())
     if "\0" in text:
         raise Unreadable("it is neither a PDF nor text")
     return text

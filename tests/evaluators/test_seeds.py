@@ -24,7 +24,7 @@ def test_unicode_is_read_exactly(tmp_path, text, encoding):
         ("a\nb\n# 日本\n".encode("shift_jis"), "line 3: this is not UTF-8"),
         (codecs.BOM_UTF8 + b"caf\xe9", "not UTF-8"),
         ("a\n".encode("utf-16-le"), "binary"),
-        ("a\n".encode("utf-16")[:-1], "binary"),
+        ("a\n".encode("utf-16")[:-1], "not UTF-8"),
     ],
 )
 def test_a_seed_is_never_read_by_a_guess(tmp_path, raw, reason):
