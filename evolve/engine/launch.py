@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evaluators.isolation import Isolation
-from evaluators.seeds import Files
 from evolve.engine.runtime import Runtime
 from evolve.errors import UsageError
 from evolve.problem.task import Task
@@ -32,7 +31,7 @@ def workers_for(
     model: "TaskModel | None" = None,
 ) -> Iterator[tuple[Workers, Isolation]]:
     """Workers that have started, and how well they isolate a candidate."""
-    with launched(runtime, task, settings, say, hidden, model, {}) as ready:
+    with launched(runtime, task, settings, say, hidden, model) as ready:
         yield ready()
 
 
@@ -44,10 +43,9 @@ def launched(
     say: Say,
     hidden: Sequence[Path],
     model: "TaskModel | None",
-    seed: Files,
 ) -> Iterator[Ready]:
-    """Workers that start in the background, and analyse a `seed` meanwhile."""
-    workers = _workers(task, settings, say, hidden, model, seed)
+    """Workers that start in the background."""
+    workers = _workers(task, settings, say, hidden, model)
 
     def ready() -> tuple[Workers, Isolation]:
         isolation = runtime.wait(starting)
@@ -67,15 +65,10 @@ def uses_ray(settings: Settings) -> bool:
 
 
 def _workers(
-    task: Task,
-    settings: Settings,
-    say: Say,
-    hidden: Sequence[Path],
-    model: "TaskModel | None",
-    seed: Files,
+    task: Task, settings: Settings, say: Say, hidden: Sequence[Path], model: "TaskModel | None"
 ) -> Workers:
     if not uses_ray(settings):
-        return LocalWorkers(task, settings, hidden, model.answer if model else None, seed)
+        return LocalWorkers(task, settings, hidden, model.answer if model else None)
     from evolve.workers.cluster.workers import RayWorkers
 
     return RayWorkers(task, settings, say, hidden)

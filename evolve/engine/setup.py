@@ -45,7 +45,6 @@ class Setup:
     def launch(
         self, runtime: Runtime, model: "TaskModel | None" = None
     ) -> AbstractContextManager[Ready]:
-        """Starts its workers, which analyse a new run's own seed meanwhile."""
-        task, settings = self.task, self.settings
-        seed = {} if self.resumed or settings.start_from else next(iter(task.seeds), {})
-        return launched(runtime, task, settings, self.monitor.say, [self.folder.path], model, seed)
+        """Starts its workers."""
+        hidden = [self.folder.path]
+        return launched(runtime, self.task, self.settings, self.monitor.say, hidden, model)

@@ -29,10 +29,7 @@ QUICK_STREAK = 32
 
 
 class LocalWorkers:
-    """Calls models from this process, and evaluates in sandboxes beside it.
-
-    A `seed` is analysed while the first sandbox starts, since that too needs a new process.
-    """
+    """Calls models from this process, and evaluates in sandboxes beside it."""
 
     def __init__(
         self,
@@ -40,7 +37,6 @@ class LocalWorkers:
         settings: Settings,
         hidden: Sequence[Path] = (),
         answer: AnswerQuery | None = None,
-        seed: Mapping[str, str] | None = None,
     ) -> None:
         # Nothing here can tell how many GPUs there are, so such a problem runs one at a time.
         fitting = 1 if task.problem.gpus else max(1, int(cores() / task.problem.cpus))
@@ -52,14 +48,10 @@ class LocalWorkers:
         self._scorer = Scorer(task.recipe, task.limits(settings), most, hidden, answer)
         self._fitting = asyncio.Semaphore(self.slots)
         self._analysis = AnalysisPool()
-        self._seed = (seed, task.entries) if seed else None
-        self._seed_analysis: asyncio.Task[Structure] | None = None
         self._quick_streak = 0
         self._client: Client | None = None
 
     async def start(self) -> Isolation:
-        if self._seed:
-            self._seed_analysis = asyncio.create_task(self._analysis.analyse(*self._seed))
         return await self._scorer.start()
 
     async def prepare(self, models: Sequence[Endpoint]) -> None:
@@ -72,8 +64,6 @@ class LocalWorkers:
         return await self._client.complete(request)
 
     async def analyse(self, files: Mapping[str, str], entries: Collection[str]) -> Structure:
-        if self._seed_analysis and (files, entries) == self._seed:
-            return await asyncio.shield(self._seed_analysis)
         return await self._analysis.analyse(files, entries)
 
     async def evaluate(self, job: Job) -> Evaluation:
@@ -86,8 +76,6 @@ class LocalWorkers:
         return evaluation
 
     async def close(self) -> None:
-        if self._seed_analysis:
-            self._seed_analysis.cancel()
         await self._scorer.close()
         await self._analysis.close()
         if self._client:

@@ -57,28 +57,3 @@ def test_a_noisy_problem_never_shares_a_core(monkeypatch):
 
 def test_the_users_own_limit_holds(monkeypatch):
     assert peak_after(QUICK, monkeypatch, evaluations=3) == 3
-
-
-def test_the_seed_is_analysed_once_while_the_sandbox_starts(monkeypatch):
-    analysed = []
-
-    class StartingScorer(CountingScorer):
-        async def start(self):
-            await asyncio.sleep(0)
-            return list(analysed)
-
-    async def analyse(pool, files, entries):
-        analysed.append(files)
-        return len(analysed)
-
-    monkeypatch.setattr(local, "Scorer", StartingScorer)
-    monkeypatch.setattr(local.AnalysisPool, "analyse", analyse)
-    task = load_task(Problem(description="Any.", seed_code="x = 1", evaluate=len), {})
-    (seed,) = task.seeds
-    workers = local.LocalWorkers(task, Settings(), seed=seed)
-
-    async def work():
-        assert await workers.start() == [seed]
-        return [await workers.analyse(files, task.entries) for files in (seed, {"a.py": "y = 2"})]
-
-    assert asyncio.run(work()) == [1, 2]
