@@ -19,10 +19,11 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
+from pool_store.encoding import to_json
+
 VERSION = 2
 # Higher levels take twice as long, on the way to every commit, to save another tenth.
 _LEVEL = 3
-_to_json = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Prose(TypeDecorator[str]):
@@ -42,10 +43,17 @@ class PackedProse(TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
-        return None if value is None else zlib.compress(_encoded(value), _LEVEL)
+        return None if value is None else _compressed(_encoded(value))
 
     def process_result_value(self, value: bytes | str | None, dialect: Dialect) -> str | None:
         return zlib.decompress(value).decode() if isinstance(value, bytes) else value
+
+
+def _compressed(data: bytes) -> bytes:
+    # zlib clears its tables for every text, and a short one needs only small ones.
+    memory = min(max(len(data).bit_length() - 6, 1), zlib.DEF_MEM_LEVEL)
+    compressor = zlib.compressobj(_LEVEL, memLevel=memory)
+    return compressor.compress(data) + compressor.flush()
 
 
 def _encoded(text: str) -> bytes:
@@ -59,7 +67,7 @@ class Json(TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
-        return None if value is None else _to_json(value)
+        return None if value is None else to_json(value).decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else json.loads(value)

@@ -18,6 +18,7 @@ from pool_store import connect, locks, manifests, prompts, schema, versions
 from pool_store.errors import Missing, Refused
 from pool_store.explain import explained, shown
 from pool_store.outage import RECONNECT_SECONDS, Patience
+from pool_store.prepared import Prepared
 from pool_store.records import Call, Candidate, Header, Measurement, Record
 from pool_store.schema import runs, states
 
@@ -129,16 +130,19 @@ class Writer:
         return row.id, row.revision
 
     def _prepare_statements(self) -> None:
-        """Built once, since building a statement costs more than running it."""
+        dialect = self._engine.dialect
         # The engine has imported its own dialect. The other would delay the start for nothing.
-        dialect = import_module(f"sqlalchemy.dialects.{self._engine.dialect.name}")
-        self._inserts = {table: table.insert() for table in schema.metadata.sorted_tables}
-        for table in (schema.blobs, schema.measurements, schema.events):
-            self._inserts[table] = dialect.insert(table).on_conflict_do_nothing()
-        self._advance = runs.update().where(
-            runs.c.id == self._run, runs.c.revision == bindparam("last")
-        )
-        self._save_state = states.update().where(states.c.run == self._run)
+        insert = import_module(f"sqlalchemy.dialects.{dialect.name}").insert
+        once = (schema.candidates, schema.calls, schema.transcripts)
+        recurring = (schema.blobs, schema.measurements, schema.events)
+        inserts = {table: insert(table) for table in once}
+        inserts |= {table: insert(table).on_conflict_do_nothing() for table in recurring}
+        self._inserts = {table: Prepared(each, dialect) for table, each in inserts.items()}
+        unchanged = runs.c.id == bindparam("own"), runs.c.revision == bindparam("last")
+        advance = runs.update().where(*unchanged).values(revision=bindparam("revision"))
+        self._advance = Prepared(advance, dialect)
+        save = states.update().where(states.c.run == bindparam("own"))
+        self._save_state = Prepared(save.values(state=bindparam("state")), dialect)
 
     def _transact(
         self,
@@ -150,19 +154,20 @@ class Writer:
         # Left to itself SQLAlchemy would reconnect, but without the run's lock.
         if self._connection.invalidated:
             self._connection = self._connect()
-        change: dict[str, Any] = {"last": self._revision, "revision": revision}
-        if header:
-            change |= {"problem": header.problem, "settings": header.settings}
-        with self._connection.begin():
-            advanced = self._connection.execute(self._advance, change)
-            if not advanced.rowcount:
+        connection, run = self._connection, self._run
+        change = {"own": run, "last": self._revision, "revision": revision}
+        with connection.begin():
+            if not self._advance.run(connection, change):
                 if self._find()[1] == revision:
                     return  # It landed, and only the acknowledgement was lost.
                 raise locks.busy(self.url)
+            if header:
+                terms = {"problem": header.problem, "settings": header.settings}
+                connection.execute(runs.update().where(runs.c.id == run), terms)
             for table, batch in rows.items():
-                self._connection.execute(self._inserts[table], batch)
+                self._inserts[table].run(connection, *batch)
             if state is not None:
-                self._connection.execute(self._save_state, {"state": state})
+                self._save_state.run(connection, {"own": run, "state": state})
 
 
 def _rows(records: Sequence[Record], run: int, stored: set[str]) -> Rows:

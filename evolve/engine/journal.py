@@ -31,7 +31,7 @@ class Journal:
         self._writer = writer
         self._thread = ThreadPoolExecutor(1, "journal")
         self._queued: list[Record] = []
-        self._next: asyncio.Task[None] | None = None
+        self._next: tuple[asyncio.Task[None], asyncio.Event] | None = None
         self._turn = asyncio.Lock()
         self._failure: StoreError | None = None
         self._not_before = 0.0
@@ -39,14 +39,21 @@ class Journal:
     async def write(self, *records: Record) -> None:
         """Returns once the records are committed. Cancelling the wait does not drop them."""
         self._queued += records
-        self._next = self._next or asyncio.create_task(self._commit())
-        await asyncio.shield(self._next)
+        commit, ended = self._next = self._next or self._begin()
+        await ended.wait()
+        commit.result()
         if self._failure:
             raise self._failure
 
     def close(self) -> None:
         self._writer.abandon()
         self._thread.shutdown()
+
+    def _begin(self) -> tuple[asyncio.Task[None], asyncio.Event]:
+        """The next commit, with an event for its end. That costs less than a shield for each."""
+        commit, ended = asyncio.create_task(self._commit()), asyncio.Event()
+        commit.add_done_callback(lambda _: ended.set())
+        return commit, ended
 
     async def _commit(self) -> None:
         async with self._turn:

@@ -1,6 +1,5 @@
 """One attempt at one call. Retrying is the gateway's job."""
 
-import json
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +11,7 @@ from evolve.models.keys import key_of, secrets
 from evolve.models.replies import MALFORMED, openai_body, read_reply, read_vectors, storable
 from evolve.models.transport import Transport
 from evolve.models.types import ChatRequest, Endpoint, ProviderError, Reply
+from pool_store.encoding import to_json
 
 # A connection that is lost sooner than this was not cut for being idle.
 IDLE_SECONDS = 1.0
@@ -88,7 +88,7 @@ class Client:
         headers = {"Content-Type": "application/json"}
         if key := key_of(model):
             headers["Authorization"] = f"Bearer {key}"
-        body = json.dumps({**payload, "model": model.served_as}).encode()
+        body = to_json({**payload, "model": model.served_as})
         answer = await self._transport.post(model, endpoint(model.api_base, path), headers, body)
         return openai_body(answer) or answer.text
 
