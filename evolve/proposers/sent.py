@@ -1,6 +1,7 @@
 """The prompts that a run has sent, so that it never pays for one twice."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import count
 
 from evolve.models.types import Message
@@ -9,7 +10,13 @@ from evolve.syntax.digests import digest
 
 def prompt_digest(messages: Sequence[Mapping[str, str]]) -> str:
     """What a prompt is known by."""
-    return digest("\0".join(message["content"] for message in messages))
+    return _digest(*[message["content"] for message in messages])
+
+
+# A prompt is looked up before it is sent, and again when its reply is stored.
+@lru_cache(maxsize=64)
+def _digest(*contents: str) -> str:
+    return digest("\0".join(contents))
 
 
 class SentPrompts:

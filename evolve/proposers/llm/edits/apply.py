@@ -166,6 +166,8 @@ def _spliced(lines: list[str], spans: list[Splice], path: str) -> str:
 def _with_tabs(span: Splice, lines: list[str], path: str) -> str:
     """Models write spaces from habit, even into code that is indented with tabs only."""
     start, stop, text = span
+    if "\t" not in "".join(lines[start:stop]):
+        return text
     have, wanted = margins(lines_of(text)), margins(lines[start:stop])
     if "\t" not in "".join(wanted) or not any(have) or "\t" in "".join(have):
         return text

@@ -82,8 +82,8 @@ def parse(reply: str) -> Parsed:
             heading = piece.strip()[:300] or heading
             continue
         for change in _changes(piece, heading):
-            if isinstance(change, LineEdit | Rewrite):
-                change = replace(change, overrun=_overrun(change, piece, pieces[at + 1 :]))
+            if isinstance(change, LineEdit | Rewrite) and (rest := pieces[at + 1 :]):
+                change = replace(change, overrun=_overrun(change, piece, rest))
             changes.append(change)
         heading = ""
     return Parsed(tuple(changes), "".join(piece for piece in pieces if isinstance(piece, str)))
@@ -147,10 +147,9 @@ def _line_edit(words: str, text: str, heading: str) -> LineEdit:
 
 def _holds_substitutions(lines: list[str], explicit: bool) -> bool:
     """The text under EDIT or REPLACE may itself be about SEARCH blocks, as a prompt can be."""
-    first = next((at for at, line in enumerate(lines) if SEARCH.match(line)), None)
-    if first is None or not explicit:
-        return first is not None
     written = "".join(lines).strip()
+    if not explicit:
+        return "SEARCH" in written and any(map(SEARCH.match, lines))
     return bool(SEARCH.match(written)) and written.endswith("REPLACE")
 
 
@@ -159,6 +158,6 @@ def _substitutions(lines: deque[str], label: Label) -> Iterator[Substitution]:
         line = lines.popleft()
         if opened := SEARCH.match(line):
             name = line[opened.end() :].strip(" :>\n")[:300] or label.name
-            yield Substitution(tuple(search_block(lines)[:-1]), replace(label, name=name))
+            yield Substitution(tuple(search_block(lines)[:-1]), Label(name, label.heading))
         elif line.strip():
-            label = replace(label, heading=line.strip()[:300])
+            label = Label(label.name, line.strip()[:300])

@@ -7,10 +7,11 @@ from difflib import SequenceMatcher
 from evolve.proposers.llm.edits.definitions import definitions
 from evolve.syntax.regions import EditError
 
+_OPENERS = ("#", "//", "/*", "--", "<!--", ";", "%", "[", "(", "<", '"""')
 # A remark on a line of its own, or in place of a body.
 _REMARK = re.compile(
     r"(?:(?:.*[:{] )?(?:pass|\.\.\.) +|.*\{ ?(?=/\*))?"
-    r"(?:#|//|/\*|--|<!--|;|%|\[|\(|<|\"\"\"|(?=\.\.\.|…))(.*)"
+    rf"(?:{'|'.join(map(re.escape, _OPENERS))}|(?=\.\.\.|…))(.*)"
 )
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 _CUES = {
@@ -43,9 +44,12 @@ def check_unabridged(old: str, new: str, whole: bool, surrounded: bool = False) 
     `whole` says that `new` is a rewrite. One that is `surrounded` by frozen text may well begin
     or end with a placeholder for that text.
     """
-    before, after = (list(filter(None, map(str.strip, text.split("\n")))) for text in (old, new))
-    known, names = set(before), {name.lower() for name in definitions(old)}
-    found = [at for at, line in enumerate(after) if line not in known and stands_in(line, names)]
+    after = _stripped_lines(new)
+    if not (doubtful := _maybe_remarks(after)):
+        return
+    before, names = _stripped_lines(old), {name.lower() for name in definitions(old)}
+    unknown = doubtful.difference(before)
+    found = [at for at, line in enumerate(after) if line in unknown and stands_in(line, names)]
     if not found:
         return
     lost = definitions(old) - definitions(new) if whole else frozenset()
@@ -62,6 +66,20 @@ def check_unabridged(old: str, new: str, whole: bool, surrounded: bool = False) 
                 f"{min(lost) if lost else repr(before[start][:60])} would be lost; "
                 "write all of the code, or use EDIT on the lines that change"
             )
+
+
+def _stripped_lines(text: str) -> list[str]:
+    return list(filter(None, map(str.strip, text.split("\n"))))
+
+
+def _maybe_remarks(lines: list[str]) -> set[str]:
+    """All the lines that `_REMARK` could match, found in a fraction of its time."""
+    starts = (*_OPENERS, "…")
+    return {
+        line
+        for line in lines
+        if line.startswith(starts) or "pass " in line or "..." in line or "/*" in line
+    }
 
 
 def stands_in(line: str, names: Set[str] = frozenset()) -> bool:

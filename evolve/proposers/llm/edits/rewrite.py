@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Set
+from itertools import filterfalse
 
 from evolve.proposers.llm.edits.definitions import definitions, missing
 from evolve.proposers.llm.edits.discarded import IMPORT, completed
@@ -18,7 +19,7 @@ _CONSTANT = re.compile(r"^(\w+)(?:: [^=\n]+)? ?=(?!=)|^#define (\w+)", re.MULTIL
 def rewritten(layout: Layout, text: str, path: str) -> str:
     """The file after a rewrite, which never changes the frozen text."""
     lines = lines_of(text)
-    unmarked = [line for line in lines if not marker_in(line)]
+    unmarked = list(filterfalse(marker_in, lines))
     if not any(line.strip() for line in unmarked):
         raise EditError("the code fence is empty")
     if not layout.marked:
@@ -39,6 +40,8 @@ def rewritten(layout: Layout, text: str, path: str) -> str:
             f"one fence replaces everything, so {min(lost)} would be lost though it is still "
             "called; write all of the code, or use EDIT"
         )
+    if layout.filled(regions) == text:
+        return text
     return completed("".join(unmarked), layout, regions, path)
 
 

@@ -45,6 +45,7 @@ class Prompter:
         self._settings = settings
         self._codebase = Codebase(task, settings.code_tokens * CHARACTERS_PER_TOKEN)
         self._constant = _constant_values(task, settings)
+        self._systems: dict[tuple[str, bool, bool], str] = {}
         # For each model, the length of the shortest prompt that it refused as too long.
         self._too_long: dict[str, int] = {}
 
@@ -131,7 +132,9 @@ class Prompter:
         room = min(self._room(model), float("inf") if model.context_tokens else ASSUMED_ROOM)
         room = int(min(0.85 * room - len(self._constant["description"]), 10**9))
         room = min(room, COMPACT_ROOM) if compact else room
-        values = self._values(request) | self._file_values(request, room, split)
+        # Our full templates do not vary, and seeding a generator takes as long as rendering one.
+        varied = compact or bool(self._settings.prompts)
+        values = self._values(request, varied) | self._file_values(request, room, split)
         if compact and values["whole"] and not values["several_files"]:
             own = values["files"][0].function if values["files"] else None
             values |= {"function": own or values["seed"].function, "formula": own and own.formula}
@@ -154,7 +157,7 @@ class Prompter:
         # What other prompts share comes first, where a provider can cache it.
         files = f"\n\n{render('files')}" if values["stable"] or values["outline"] else ""
         messages = [
-            {"role": "system", "content": render("system") + files},
+            {"role": "system", "content": self._system(values, profile) + files},
             {"role": "user", "content": request},
         ]
         # A small model that has begun its answer with a fence wastes no time on prose.
@@ -162,14 +165,24 @@ class Prompter:
             messages.append({"role": "assistant", "content": opening})
         return messages
 
-    def _values(self, request: Request) -> dict[str, Any]:
+    def _system(self, values: Mapping[str, Any], profile: str) -> str:
+        """Ours has only a few forms in a run. The user's may depend on anything."""
+        if self.templates.replaced("system"):
+            return self.templates.render("system", profile, values)
+        marked, whole = values["marked"], values["whole"]
+        if (key := (profile, marked, whole)) not in self._systems:
+            known = self._constant | {"marked": marked, "whole": whole}
+            self._systems[key] = self.templates.render("system", profile, known)
+        return self._systems[key]
+
+    def _values(self, request: Request, varied: bool = True) -> dict[str, Any]:
         known = PromptHistory(self._settings) if request.blind else request.context.history
         return {
             **self._constant,
             **search_so_far(request, known, with_ideas=self._settings.novelty_weight > 0),
             "operator": request.operator if request.directed else None,
             "tactic": request.tactic,
-            "variation": self._random(request, "prompt").randrange(2**30),
+            "variation": self._random(request, "prompt").randrange(2**30) if varied else 0,
             "hints": request.context.history.hints,
         }
 

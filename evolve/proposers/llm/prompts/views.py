@@ -1,5 +1,6 @@
 """Candidates as templates see them."""
 
+import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -19,6 +20,10 @@ GIST_CHARACTERS = 120
 OUTLINE_CHARACTERS = 800
 MOST_CASES = 40
 _NO_IDEA = ("#", "//", '"""', "def ", "import ", "from ")
+# The lines that an excerpt shows on either side of a new one.
+CONTEXT = 2
+# Given a byte for each line, 0 if it is new: new lines that are too close for a gap between them.
+_STRETCH = re.compile(rb"\x00+(?:\x01{1,%d}\x00+)*" % (2 * CONTEXT))
 
 
 @dataclass(frozen=True)
@@ -175,12 +180,11 @@ class CandidateView:
         return self._code
 
     def _unlike(self) -> str:
-        files, beside, seed = self._candidate.files, self._beside, self._seed
-        unlike = [
-            (path, text, beside.get(path, "") + seed.get(path, ""))
-            for path, text in files.items()
-            if text not in (beside.get(path), seed.get(path))
-        ]
+        files, unlike = self._candidate.files, []
+        for path, text in files.items():
+            beside, seed = self._beside.get(path), self._seed.get(path)
+            if text not in (beside, seed):
+                unlike.append((path, text, (beside or "") + (seed or "")))
         limit = LONG_EXCERPT_CHARACTERS if self._at_length else EXCERPT_CHARACTERS
         return _excerpts(tuple(unlike), len(files) > 1, limit)
 
@@ -193,7 +197,7 @@ def new_lines(text: str, other: str) -> list[int]:
 
 # The same few parents, and the same others beside them, come up in prompt after prompt.
 @lru_cache(maxsize=16)
-def _split(text: str) -> Sequence[str]:
+def _split(text: str) -> list[str]:
     return text.split("\n")
 
 
@@ -205,10 +209,10 @@ def _line_set(text: str) -> frozenset[str]:
 @lru_cache(maxsize=64)
 def _numbered(text: str, language: str, part: frozenset[int] | None) -> str:
     lines = [f"{at} | {line}" for at, line in enumerate(lines_of(text), 1)]
-    return fenced("".join(_with_gaps(lines, part, "...\n") if part else lines), language)
+    return fenced("".join(_with_gaps(lines, part) if part else lines), language)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def _excerpts(files: tuple[tuple[str, str, str], ...], named: bool, limit: int) -> str:
     """Each of the `files` is a path, its text, and the text whose lines need no showing."""
     parts = {path: _excerpt(evolvable(text), other) for path, text, other in sorted(files)}
@@ -224,13 +228,16 @@ def _excerpt(text: str, other: str) -> str:
     lines = lines if lines[-1] else lines[:-1]
     if len(lines) <= WHOLE_LINES:
         return text.strip("\n")
-    kept = {near for at in new_lines(text, other) for near in range(at - 2, at + 3)}
-    return "\n".join(_with_gaps(lines, kept, "...")).strip("\n")
+    shown, end = list[str](), 0
+    for stretch in _STRETCH.finditer(bytes(map(_line_set(other).__contains__, lines))):
+        start, end = max(stretch.start() - CONTEXT, 0), stretch.end() + CONTEXT
+        shown += ["..."] * (start > 0) + lines[start:end]
+    return "\n".join(shown + ["..."] * (end < len(lines))).strip("\n")
 
 
-def _with_gaps(lines: Sequence[str], kept: Set[int], gap: str) -> list[str]:
+def _with_gaps(lines: Sequence[str], kept: Set[int]) -> list[str]:
     places = sorted({0, *kept, *(at + 1 for at in kept)})
-    return [lines[at] if at in kept else gap for at in places if 0 <= at < len(lines)]
+    return [lines[at] if at in kept else "...\n" for at in places if 0 <= at < len(lines)]
 
 
 def gist(child: Mapping[str, str], parent: Mapping[str, str]) -> str:
