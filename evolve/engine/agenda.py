@@ -1,6 +1,5 @@
 """Which free step comes next, and on which program."""
 
-from collections import Counter
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -23,6 +22,8 @@ from pool_store.records import Candidate, amended
 
 # Every commit stores the agenda's lists, so they are short.
 REMEMBERED, GAINS = 64, 8
+# Programs that the lists no longer name are let go when there are this many in all.
+MOST_HELD = 2 * (REMEMBERED + GAINS)
 # How often one program is tuned, or continued, before it is taken to have no more to give.
 TRIES = 3
 # The share of a reply's evaluations, or of the run's budget, that is left for simplifying.
@@ -57,7 +58,7 @@ class Agenda:
         self._simplify = Simplify(sign, bool(problem.validation))
         # The programs that the lists name. The latest may not have reached the store yet.
         self._held: dict[int, Candidate] = {}
-        self._running: Counter[tuple[str, int]] = Counter()
+        self._running: list[tuple[str, int]] = []
         self._merged_into: int | None = None
 
     def note_reply(self, request: Request, candidate: Candidate) -> None:
@@ -93,7 +94,7 @@ class Agenda:
     ) -> None:
         """Takes in the outcome of a turn. `gain` is how far it raised the best merit."""
         saved, name, id = self._saved, turn.step.name, turn.parent.id
-        self._running -= Counter([(name, id)])
+        self._running.remove((name, id))
         self._effort.note(name, gain, cost, evaluations)
         if turn.step is self._tune:
             saved.untuned = [each for each in saved.untuned if each[0] != id]
@@ -101,8 +102,9 @@ class Agenda:
             saved.tried = [*saved.tried, (name, id)][-REMEMBERED:]
         if kept and not (turn.replaces or turn.repeats):
             self._note_gain(turn.parent, kept)
-        wanted = {id for id, _ in saved.untuned} | {id for gain in saved.gains for id in gain}
-        self._held = {id: each for id, each in self._held.items() if id in wanted}
+        if len(self._held) > MOST_HELD:
+            wanted = {id for id, _ in saved.untuned} | {id for gain in saved.gains for id in gain}
+            self._held = {id: each for id, each in self._held.items() if id in wanted}
 
     def is_late(self) -> bool:
         """Whether --max-time is so near that it is time to simplify."""
@@ -115,9 +117,11 @@ class Agenda:
         return self._population.best.candidate
 
     def _begun(self, turn: Turn, left: int) -> Turn:
-        self._running[turn.step.name, turn.parent.id] += 1
+        self._running.append((turn.step.name, turn.parent.id))
         left //= self._allowance.price(turn.parent)
         evaluations = max(1, min(left, turn.step.size(turn.parent)))
+        if evaluations == turn.request.evaluations:
+            return turn
         return amended(turn, request=amended(turn.request, evaluations=evaluations))
 
     def _note_gain(self, parent: Candidate | None, child: Candidate) -> None:
@@ -154,7 +158,7 @@ class Agenda:
 
     def _fresh_turn(self) -> Turn | None:
         for id, niche in self._saved.untuned:
-            if not self._running["tune", id]:
+            if ("tune", id) not in self._running:
                 if self._tune.size(program := self._program(id)):
                     return self._turn(self._tune, program, niche=niche)
                 self._saved.untuned = [each for each in self._saved.untuned if each[0] != id]
@@ -203,7 +207,7 @@ class Agenda:
 
     def _is_due(self, step: FreeStep, program: Candidate, tries: int) -> bool:
         key = (step.name, program.id)
-        if self._running[key] or self._saved.tried.count(key) >= tries:
+        if key in self._running or self._saved.tried.count(key) >= tries:
             return False
         return self._is_workable(program) and step.size(program) > 0
 

@@ -60,6 +60,7 @@ class Scheduler:
         backlog, self._ticked = list(unscored), time.monotonic()
         if self._settings.reflect_every and MODEL not in self._loop.proposers:
             self._loop.listeners.monitor.say("Warning: --reflect-every needs a --model to ask.")
+        clock = asyncio.create_task(self._keep_waking())
         try:
             while serve or not self._out_of_time():
                 self._control.changed.clear()
@@ -74,14 +75,16 @@ class Scheduler:
                 raise self._control.failure
             return "max_time"
         finally:
-            for task in self._running:
+            for task in (clock, *self._running):
                 task.cancel()
-            await asyncio.gather(*self._running, return_exceptions=True)
+            await asyncio.gather(clock, *self._running, return_exceptions=True)
             self._loop.listeners.monitor.show(self._snapshot())
 
     def _dispatch(self) -> None:
-        while not self._control.reason and (
-            step := self._steering.next_step(self._has_room(), not self._waits_for_polish())
+        while (
+            self._steering.has_letters
+            and not self._control.reason
+            and (step := self._steering.next_step(self._has_room(), not self._waits_for_polish()))
         ):
             self._start(step)
         while (
@@ -90,7 +93,9 @@ class Scheduler:
             and (step := self._polisher.step(self._polish_goes_on))
         ):
             self._polishing.add(self._start(step))
-        while self._has_room() and self._has_free_call() and self._may_ask():
+        while (
+            self._loop.proposers and self._has_free_call() and self._has_room() and self._may_ask()
+        ):
             # A user's strategy that fails has told `control` already.
             with suppress(Stop):
                 task = self._start(self._reflection() or self._loop.step())
@@ -171,12 +176,15 @@ class Scheduler:
             await self._steering.advise(feedback)
         return self._stop_reason()
 
+    async def _keep_waking(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            self._control.changed.set()
+
     async def _tick(self) -> None:
         # Waiting for someone outside is no searching.
         searching = not self._counters.paused and bool(self._running or self._loop.proposers)
-        alarm = asyncio.get_running_loop().call_later(TICK_SECONDS, self._control.changed.set)
         await self._control.changed.wait()
-        alarm.cancel()
         now = time.monotonic()
         self._counters.seconds += searching * (now - self._ticked)
         self._ticked = now

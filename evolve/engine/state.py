@@ -6,6 +6,7 @@ Nothing here waits, so each change can be committed together with the record tha
 import time
 from collections.abc import Sequence
 from random import Random
+from typing import Any
 
 from evolve.engine.awaited import AwaitedResults
 from evolve.engine.population import Population
@@ -48,6 +49,7 @@ class SearchState:
         self._plugins = saved.plugins
         self._bandit = Bandit(dict(saved.bandit))
         self._in_dollars = in_dollars
+        self._blank = Request(number=0, batch=0, model="", operator="", context=context)
         requests = [Request.restored(each, fetch, context) for each in saved.requests]
         # Requests that someone is answering, and those that are yet to be handed out.
         self.open = {each.number: each for each in requests if each.expires is not None}
@@ -90,7 +92,7 @@ class SearchState:
         self._bandit.reward(request.model, request.operator, self._gain(request, member), cost)
         self.context.history.note(candidate, member and member.p_creativity)
         if sequel := self._sequel(request, call, candidate):
-            self._queue.insert(0, self._numbered(sequel))
+            self._queue.insert(0, amended(sequel, number=self._take_number(), expires=None))
         else:
             self.population.finish_sibling(request.batch, member)
 
@@ -186,33 +188,35 @@ class SearchState:
         selection = self.population.select(random)
         self.population.open_batch(number, selection)
         for _ in range(self.settings.batch):
-            self._queue.append(self._numbered(self._sibling(number, selection, arms, random)))
+            self._queue.append(self._sibling(number, selection, arms, random))
 
     def _sibling(
         self, batch: int, selection: Selection | None, arms: dict[str, float], random: Random
     ) -> Request:
         arm, operator = self._bandit.choose(arms, self._operators(selection), random)
-        request = Request(
-            number=batch, batch=batch, model=arm, operator=operator, context=self.context
-        )
-        if selection is None:
-            return request
+        fields = {"number": self._take_number(), "batch": batch, "model": arm, "operator": operator}
+        if selection:
+            fields |= self._building_on(selection, operator, random)
+        return amended(self._blank, **fields)
+
+    def _building_on(self, selection: Selection, operator: str, random: Random) -> dict[str, Any]:
+        """The fields of a request that come from its selection."""
         if not (selection.operator or selection.blind) and self._tactic_due():
-            request = amended(request, operator=(operator := "tactic"))
-        others = [member.candidate for member in selection.others]
-        drawn = random.sample(others, min(len(others), self.settings.inspirations + 1))
+            operator = "tactic"
+        others, wanted = list(selection.others), self.settings.inspirations
+        drawn = [each.candidate for each in random.sample(others, min(len(others), wanted + 1))]
         partner = drawn.pop() if operator == "combine" and drawn else None
         exploring = self.settings.novelty_weight > 0 and not selection.blind
-        return amended(
-            request,
-            directed=exploring or operator != "refine",
-            blind=selection.blind,
-            niche=selection.niche,
-            parent=selection.parent.candidate,
-            base=selection.parent.candidate,
-            partner=partner,
-            inspirations=tuple(drawn[: self.settings.inspirations]),
-        )
+        return {
+            "operator": operator,
+            "directed": exploring or operator != "refine",
+            "blind": selection.blind,
+            "niche": selection.niche,
+            "parent": selection.parent.candidate,
+            "base": selection.parent.candidate,
+            "partner": partner,
+            "inspirations": tuple(drawn[:wanted]),
+        }
 
     def _operators(self, selection: Selection | None) -> dict[str, float]:
         if selection is None:
@@ -226,6 +230,6 @@ class SearchState:
             has_partner=bool(selection.others),
         )
 
-    def _numbered(self, request: Request) -> Request:
+    def _take_number(self) -> int:
         self.counters.next_request += 1
-        return amended(request, number=self.counters.next_request - 1, expires=None)
+        return self.counters.next_request - 1

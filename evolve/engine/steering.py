@@ -51,6 +51,11 @@ class Steering:
                 self._taken.add(path.name)
                 self._letters += [letter] * (letter.kind not in self._left)
 
+    @property
+    def has_letters(self) -> bool:
+        """Whether any that were collected are yet to take effect."""
+        return bool(self._letters)
+
     def next_step(self, has_room: bool, may_ask: bool) -> Coroutine[Any, Any, None] | None:
         """The letter takes effect here and now, so that no call is ordered in ignorance of it."""
         # Someone waits for the answer to these, so they do not queue behind model calls.

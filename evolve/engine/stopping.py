@@ -43,12 +43,14 @@ def spent_budget(state: SearchState) -> str | None:
     goal = settings.stop_at
     if best and goal is not None and best.merit >= state.population.sign * goal:
         return "stop_at"
-    spent = {
-        "max_time": (counters.seconds, settings.max_time),
-        "max_candidates": (counters.proposed + len(state.open), settings.candidate_limit),
-        "patience": (counters.finished - counters.improved_at, settings.patience),
-        "max_evaluations": (counters.evaluations, settings.max_evaluations),
-        "idle": (state.passes, MOST_PASSES),
-    }
-    reached = (name for name, (used, most) in spent.items() if most is not None and used >= most)
-    return next(reached, None)
+    spent = (
+        ("max_time", counters.seconds, settings.max_time),
+        ("max_candidates", counters.proposed + len(state.open), settings.candidate_limit),
+        ("patience", counters.finished - counters.improved_at, settings.patience),
+        ("max_evaluations", counters.evaluations, settings.max_evaluations),
+        ("idle", state.passes, MOST_PASSES),
+    )
+    for name, used, most in spent:
+        if most is not None and used >= most:
+            return name
+    return None

@@ -15,24 +15,32 @@ class Distances:
     def __init__(self) -> None:
         # It has rows and columns to spare, so that a member comes and goes without a copy.
         self._table = np.zeros((2, 0, 0))
+        self._count = 0
         self._has_behaviours = False
 
     def add(self, member: Member, others: list[Member]) -> None:
         """Appends a member to the `others`, who are those in the table."""
         count = len(others)
         if count == self._table.shape[1]:
-            self._table = np.pad(self._table, [(0, 0), (0, _SPARE), (0, _SPARE)])
+            room = [(0, 0), (0, _SPARE), (0, _SPARE)]
+            self._table = np.pad(self._table, room, constant_values=np.nan)
         self._has_behaviours |= bool(member.candidate.behaviour)
-        form, behaviour = self._table[0], self._table[1]
+        form = self._table[0]
         form[count, :count] = form[:count, count] = _form_distances(member, others)
-        behaviour[count, :count] = behaviour[:count, count] = _behaviour_distances(member, others)
         # No member is its own neighbour.
-        form[count, count], behaviour[count, count] = np.inf, np.nan
+        form[count, count] = np.inf
+        if self._has_behaviours:
+            behaviour, distances = self._table[1], _behaviour_distances(member, others)
+            behaviour[count, :count] = behaviour[:count, count] = distances
+            behaviour[count, count] = np.nan
+        self._count = count + 1
 
     def remove(self, position: int) -> None:
         """Forgets the member at a position."""
-        self._table[:, position:-1] = self._table[:, position + 1 :]
-        self._table[:, :, position:-1] = self._table[:, :, position + 1 :]
+        self._count -= 1
+        if position < self._count:
+            self._table[:, position:-1] = self._table[:, position + 1 :]
+            self._table[:, :, position:-1] = self._table[:, :, position + 1 :]
 
     def novelty(self, members: list[Member]) -> Vector:
         """Each member's distance to its nearest neighbour, as the pool is now."""

@@ -13,7 +13,7 @@ MOST_DRAWN_CASES = 64
 
 def comparable(members: Sequence[Member]) -> bool:
     """Whether all have a score for each of the same several cases."""
-    count = len(members[0].cases) if members else 0
+    count = len(members[0].candidate.cases or ()) if members else 0
     return count > 1 and all(len(member.cases) == count for member in members)
 
 

@@ -1,18 +1,19 @@
 """A bounded pool whose members are ranked by score and novelty."""
 
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from random import Random
 from typing import NamedTuple
 
-import numpy as np
-
 from evolve.novelty.distances import Distances
-from evolve.novelty.member import Member, Vector
+from evolve.novelty.member import Member
 from evolve.strategies.cases import Leads, Lexicase, comparable
 
 # A lead on some cases shows that a difference is useful, so it counts for more than a distance.
 LEAD_WORTH = 3
+_id, _merit = attrgetter("id"), attrgetter("merit")
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,9 @@ class _Ranking(NamedTuple):
     """The members' positions, the fittest first, and each one's figures by its position."""
 
     order: list[int]
-    score_rank: Vector
-    novelty: Vector
-    fitness: Vector
+    score_rank: list[float]
+    novelty: list[float]
+    fitness: list[float]
 
 
 class Pool:
@@ -60,7 +61,7 @@ class Pool:
 
         Unless the weight is 0, it has only a member of the same behaviour to beat, if there is one.
         """
-        if member.id in [other.id for other in self.members]:
+        if member.id in map(_id, self.members):
             return
         if member.candidate.origin == "simplify":
             # It is the best in its parent's place, though it may only tie with it.
@@ -85,19 +86,20 @@ class Pool:
     def standings(self) -> list[Standing]:
         """The `fittest`, with their ranks."""
         order, *figures = self._ranked()
-        rows = list(zip(self.members, *(each.tolist() for each in figures), strict=True))
+        rows = list(zip(self.members, *figures, strict=True))
         return [Standing(*rows[at]) for at in order]
 
     def _ranked(self) -> _Ranking:
         if self._ranking is None:
-            score_rank = ranks(np.array([member.merit for member in self.members]))
+            score_rank = ranks([member.merit for member in self.members])
             table = self._fit_table(self.members)
-            novelty = ranks(table.novelty(self.members))
-            weights = 1 - self.weight, self.weight * (LEAD_WORTH if type(table) is Leads else 1)
-            fitness = ((weights[0] * score_rank + weights[1] * novelty) / sum(weights)).round(9)
-            ids = np.array([member.id for member in self.members])
-            order = np.lexsort((ids, -score_rank, -fitness))
-            self._ranking = _Ranking(order.tolist(), score_rank, novelty, fitness)
+            novelty = ranks(table.novelty(self.members).tolist())
+            weight = self.weight * (LEAD_WORTH if type(table) is Leads else 1)
+            fitness = _weighted_means(score_rank, 1 - self.weight, novelty, weight)
+            ages = [-member.id for member in self.members]
+            keys = list(zip(fitness, score_rank, ages, strict=True))
+            order = sorted(range(len(keys)), key=keys.__getitem__, reverse=True)
+            self._ranking = _Ranking(order, score_rank, novelty, fitness)
         return self._ranking
 
     def _twin_of(self, member: Member) -> Member | None:
@@ -114,15 +116,15 @@ class Pool:
         self._best = self._best and max(self._best, member, key=_by_score)
         self._ranking = self._lexicase = None
         if len(self.members) > self.size:
-            best = self.best
-            lowest = next(each for each in reversed(self.fittest()) if each is not best)
+            second, last = (self.members[at] for at in self._ranked().order[-2:])
+            lowest = second if last is self.best else last
             self._remove(lowest)
             if lowest is member:
                 self._ranking, self._lexicase = before
 
     def _is_hopeless(self, member: Member) -> bool:
         """Whether it is sure to rank last, as most free variants are, and need not be ranked."""
-        if any(other.merit <= member.merit for other in self.members):
+        if member.merit >= min(map(_merit, self.members)):
             return False
         if not self.weight:
             return True
@@ -154,10 +156,15 @@ def _by_leads(members: list[Member]) -> bool:
     return comparable(members) and not any(m.judged or m.embedding is not None for m in members)
 
 
-def ranks(values: Vector) -> Vector:
+def _weighted_means(xs: list[float], a: float, ys: list[float], b: float) -> list[float]:
+    """Of each pair, to nine places, so that no rounding error breaks a tie."""
+    total = a + b
+    return [round((a * x + b * y) / total * 1e9) / 1e9 for x, y in zip(xs, ys, strict=True)]
+
+
+def ranks(values: Sequence[float]) -> list[float]:
     """From 0 for the least to 1 for the greatest; equal values share their mean rank."""
     if len(values) < 2:
-        return np.ones(len(values))
-    ordered = np.sort(values)
-    below, through = ordered.searchsorted(values), ordered.searchsorted(values, side="right")
-    return (below + through - 1) / (2 * (len(values) - 1))
+        return [1.0] * len(values)
+    ordered, most = sorted(values), 2 * (len(values) - 1)
+    return [(bisect_left(ordered, x) + bisect_right(ordered, x) - 1) / most for x in values]
