@@ -5,6 +5,7 @@ from dataclasses import replace
 from random import Random
 from threading import Thread
 
+from evaluators.recipe import Recipe
 from evolve import config
 from evolve.analysis.report.server import ReportServer
 from evolve.runs.folder import RunFolder
@@ -12,7 +13,6 @@ from evolve.runs.state import SavedState
 from evolve.runs.stored import StoredRun
 from evolve.settings import Settings
 from pool_store.records import Call, Candidate, Header
-from pool_store.writer import Writer
 
 PROBLEM = {
     "name": "simulated",
@@ -58,7 +58,7 @@ def simulation(folder, **problem):
     folder.mkdir(parents=True, exist_ok=True)
     run = RunFolder.new(str(folder), None, "")
     header = Header(problem, config.storable(Settings()), state)
-    with closing(Writer(run.url, run.name, create=header)) as writer:
+    with closing(run.create(header, Recipe())) as writer:
         yield Simulation(writer, state, sign)
 
 

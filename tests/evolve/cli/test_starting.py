@@ -14,7 +14,7 @@ from tests.support.harness import SEED, command, counting, model_flags, write_pr
 from tests.support.scripted import ScriptedServer
 
 UNUSED_BY_A_PLAIN_RUN = {
-    *("alembic", "cloudpickle", "cmaes", "huggingface_hub", "litellm", "matplotlib", "mcp"),
+    *("alembic", "bs4", "cloudpickle", "cmaes", "huggingface_hub", "litellm", "matplotlib", "mcp"),
     *("pandas", "psycopg", "ray", "rich", "scipy", "sklearn", "sympy", "yaml"),
     *("evolve.analysis", "evolve.api", "evolve.compat.foreign", "evolve.proposers.agent"),
     *("evolve.study", "evolve.workers.cluster", "sqlalchemy.dialects.postgresql"),
