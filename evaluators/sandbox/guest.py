@@ -43,10 +43,8 @@ def prepare(shared_memory: bool, unix_sockets: bool) -> None:
     sys.dont_write_bytecode = True
     sys.stdout.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     if sys.version_info >= (3, 14) or sys.platform != "linux":
-        import multiprocessing
-
         # The other methods start a new interpreter, which the program's state does not reach.
-        multiprocessing.set_start_method("fork")
+        sitecustomize.fork_by_default(importlib.import_module("multiprocessing.context"))
     if not shared_memory:
         os.environ[sitecustomize.NO_SHARED_MEMORY] = "1"
         # Its workers start afresh, so scikit-learn's `n_jobs` has to run in one process here.

@@ -88,6 +88,8 @@ def test_another_operating_system(tmp_path):
         assert bench.isolation.mechanisms == ("resource limits",)
         assert "detached child processes" in bench.isolation.unprotected
         assert bench.do(POOL).score == 1
+        chosen = "import multiprocessing; multiprocessing.set_start_method('fork')"
+        assert bench.do(f"{chosen}\n{POOL}").score == 1
         assert bench.score("", lambda p: p.run([sys.executable, "-V"]).returncode).score == 0
 
 
@@ -103,3 +105,24 @@ def test_a_fork_server_that_cannot_start_says_why(tmp_path):
         Bench(tmp_path, prelude=in_the_server("import absent_part")),
     ):
         pass
+
+
+def test_a_process_that_cannot_enter_the_sandbox_is_not_the_programs_fault(tmp_path):
+    prelude = in_the_server(
+        "import os, evaluators.sandbox.confine as c; c.Confinement.apply = lambda *_: os.dup(-1)"
+    )
+    with Bench(tmp_path, prelude=prelude) as bench:
+        for action in (None, lambda program: program.run(["true"]).returncode):
+            evaluation = bench.do("return 1", action)
+            assert evaluation.evaluator_fault and "no process could start" in evaluation.error
+
+
+@pytest.mark.parametrize("machine", ["full", "no namespaces"])
+def test_but_it_is_once_the_program_has_run(tmp_path, machine):
+    def call_then_run(program):
+        return program.call("f") + program.run(["true"]).returncode
+
+    with Bench(tmp_path, machine=machine) as bench:
+        evaluation = bench.do("os.rename('../work', '../moved'); return 1", call_then_run)
+        assert "no process could start" in evaluation.error and not evaluation.evaluator_fault
+        assert bench.do("return 1").score == 1

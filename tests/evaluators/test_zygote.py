@@ -96,6 +96,12 @@ def test_a_copy_is_confined_as_any_server_is(tmp_path, library, machine):
         assert bench.do("import torch; return len(b'x' * 200_000_000)").status == "memory"
 
 
+def test_an_import_by_from_counts_too(tmp_path, library):
+    with Bench(tmp_path) as bench:
+        first, second = (bench.do("from torch import IMPORT; return IMPORT") for _ in range(2))
+    assert first.status == "ok" and first.score == second.score
+
+
 def test_without_the_zygote_each_sandbox_imports_for_itself(tmp_path, library):
     prelude = in_the_server("sys.modules['evaluators.sandbox.zygote'] = None")
     with Bench(tmp_path, slots=2, prelude=prelude) as bench:

@@ -43,6 +43,11 @@ def anonymous_locks(_: Any) -> None:
     native.SemLock = AnonymousLock
 
 
+def fork_by_default(context: Any) -> None:
+    """Unlike `set_start_method`, this leaves a program free to make that call itself."""
+    context._default_context._default_context = context._concrete_contexts["fork"]
+
+
 def heap_in_temporary_folder(heap: Any) -> None:
     """Shared values and arrays go to the scratch folder."""
     heap.Arena._dir_candidates = []
@@ -82,7 +87,11 @@ class AfterImport:
 
 def install() -> None:
     """Adapt these libraries in this process and its forks."""
-    adaptations: dict[str, Callable[[Any], None]] = {"torch": tensors_by_value}
+    adaptations: dict[str, Callable[[Any], None]] = {
+        "torch": tensors_by_value,
+        # From Python 3.14 on, the default needs both Unix sockets and named semaphores.
+        "multiprocessing.context": fork_by_default,
+    }
     if NO_SHARED_MEMORY in os.environ:
         adaptations["multiprocessing.synchronize"] = anonymous_locks
         adaptations["multiprocessing.heap"] = heap_in_temporary_folder
