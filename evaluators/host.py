@@ -13,6 +13,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,12 +47,17 @@ def main(channel: int, lifeline: int, board: int, zygote: int | None = None) -> 
     scoreboard, send = Scoreboard(board), partial(_send, coordinator)
     with coordinator.makefile("rb") as requests:
         receive = partial(pickle.load, requests)
-        sys.path[:], recipe, limits, hidden = receive()
+        sys.path[:], recipe, limits, hidden, mark = receive()
+        # The evaluator may redirect its own output.
+        end_output = partial(os.write, os.dup(1), mark)
         try:
             problem, sandbox = _prepare(recipe, limits, hidden, zygote)
+            end_output()
             send(sandbox.isolation)
-            while requests.peek(1):
+            while not sandbox.broken and requests.peek(1):
                 evaluation = _evaluate(problem, receive(), sandbox, scoreboard, send, receive)
+                end_output()
+                scoreboard.reset()
                 send((evaluation, sandbox.broken))
         except TemporaryFolderFull as error:
             send(error)
@@ -81,10 +87,10 @@ def _evaluate(
     if os.getpid() != process:  # The evaluator forked, and this is the copy.
         os._exit(0)
     # In namespaces the scratch folder is in memory, and only the evaluator needs the disk.
-    if "namespaces" in sandbox.isolation.mechanisms and not evaluation.evaluator_fault:
-        return evaluation
-    require_space(session.save_error)
-    return _excused(evaluation, sandbox.limits)
+    if "namespaces" not in sandbox.isolation.mechanisms or evaluation.evaluator_fault:
+        require_space(session.save_error)
+        evaluation = _excused(evaluation, sandbox.limits)
+    return replace(evaluation, seconds=session.elapsed, node=socket.gethostname())
 
 
 def _ask(

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import sys
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from evaluators.model_client import AnswerQuery
 from evaluators.problem import ProblemError
 from evaluators.recipe import Recipe
 from evaluators.sandbox.protocol import zygote_socket
-from evaluators.slot import Slot
+from evaluators.slot import Displaced, Slot
 from evaluators.space import TemporaryFolderFull, require_space
 from evaluators.verdict import fault
 
@@ -26,6 +27,7 @@ class Scorer:
     """Evaluates up to `slots` jobs at once. No candidate can read a path in `hidden`.
 
     Evaluator processes start as they are needed, and are kept until one hangs or crashes.
+    While jobs are quick, each process is sent its next ones ahead of time.
     `answer` serves `program.model`, and `evaluate` raises whatever it does.
     """
 
@@ -43,9 +45,14 @@ class Scorer:
         self._recipe = recipe
         self._limits = limits
         self._hidden = [Path(path).absolute() for path in hidden]
-        self._vacancies = asyncio.Semaphore(slots)
+        # Processes that may yet be started, and those that have been.
+        self._vacancies = slots
         self._slots: set[Slot] = set()
-        self._idle: list[Slot] = []
+        # How many jobs each process holds, once it has loaded the problem.
+        self._held: dict[Slot, int] = {}
+        # Each is given a slot, or None for the right to open one.
+        self._waiting: deque[asyncio.Future[Slot | None]] = deque()
+        self._unplaced = 0
         self._isolation: Isolation | None = None
         self._zygote: socket.socket | None = None
         self._closed = False
@@ -60,7 +67,7 @@ class Scorer:
     async def start(self) -> Isolation:
         """Load the problem in a first evaluator process, or raise ProblemError."""
         if self._isolation is None:
-            self._idle.append(await self._open())
+            await self._release(await self._take())
         assert self._isolation is not None
         return self._isolation
 
@@ -69,7 +76,7 @@ class Scorer:
 
         A machine that can give no verdict raises TemporaryFolderFull.
         """
-        async with self._vacancies:
+        while True:
             try:
                 slot = await self._take()
             except TemporaryFolderFull:
@@ -79,9 +86,8 @@ class Scorer:
                 return replace(fault(str(error)), node=socket.gethostname())
             try:
                 evaluation = await slot.evaluate(job)
-            except BaseException:
-                slot.kill()
-                raise
+            except Displaced:
+                continue
             finally:
                 await self._release(slot)
             self._check_open()  # A job cut short by `close` has no verdict.
@@ -91,28 +97,81 @@ class Scorer:
         self._closed = True
         if self._zygote:
             self._zygote.close()
-        idle, self._idle = self._idle, []
-        # A busy slot is closed by the job that holds it, which wakes when its process dies.
+        # A busy slot is closed by the jobs that hold it, which wake when its process dies.
         for slot in self._slots:
-            slot.kill()
+            slot.process.kill()
+        idle = [slot for slot, jobs in self._held.items() if not jobs]
+        self._held.update(dict.fromkeys(idle, 1))
         await asyncio.gather(*map(self._release, idle))
         deadline = time.monotonic() + _CLOSE_SECONDS
         while self._slots and time.monotonic() < deadline:
             await asyncio.sleep(0.002)
 
     async def _take(self) -> Slot:
-        while self._idle:
-            slot = self._idle.pop()
-            if slot.usable:
+        """A slot that counts this job among those that it holds."""
+        while True:
+            self._check_open()
+            slot = await self._place() or await self._open()
+            # If it holds other jobs, one of them may be to blame for its end.
+            if self._held[slot] > 1 or slot.process.running:
                 return slot
+            slot.process.kill()
             await self._release(slot)
-        return await self._open()
+
+    async def _place(self) -> Slot | None:
+        place: asyncio.Future[Slot | None] = asyncio.get_running_loop().create_future()
+        self._waiting.append(place)
+        self._dispatch()
+        self._unplaced += 1
+        try:
+            if place.done() and self._unplaced > 1:
+                await asyncio.sleep(0)  # Earlier jobs have yet to wake, and go first.
+            return await place
+        except asyncio.CancelledError:
+            if place.done() and not place.cancelled():
+                await self._release(place.result())
+            raise
+        finally:
+            self._unplaced -= 1
+
+    def _dispatch(self) -> None:
+        """An idle slot is best, then a new one, then a place behind a quick job."""
+        while self._waiting:
+            if self._waiting[0].cancelled():
+                self._waiting.popleft()
+            elif (slot := self._least_held()) and not (self._held[slot] and self._vacancies):
+                self._held[slot] += 1
+                self._waiting.popleft().set_result(slot)
+            elif self._vacancies:
+                self._vacancies -= 1
+                self._waiting.popleft().set_result(None)
+            else:
+                return
+
+    def _least_held(self) -> Slot | None:
+        held = self._held
+        with_room = (slot for slot in held if held[slot] < slot.depth and not slot.process.killed)
+        return min(with_room, key=held.__getitem__, default=None)
 
     def _check_open(self) -> None:
         if self._closed:
             raise RuntimeError("this scorer is closed")
 
     async def _open(self) -> Slot:
+        slot = None
+        try:
+            slot = self._launch()
+            isolation = await slot.load(self._recipe, self._hidden)
+            self._isolation = self._isolation or isolation
+            if lost := set(isolation.unprotected) - set(self._isolation.unprotected):
+                raise ProblemError(f"a new sandbox would leave open: {'; '.join(sorted(lost))}")
+        except BaseException:
+            await self._vacate(slot)
+            raise
+        self._held[slot] = 1
+        return slot
+
+    def _launch(self) -> Slot:
         self._check_open()
         try:
             if sys.platform == "linux":
@@ -122,22 +181,23 @@ class Scorer:
             require_space(error)
             raise ProblemError(f"the evaluator's process cannot start: {error}") from error
         self._slots.add(slot)
-        try:
-            isolation = await slot.load(self._recipe, self._hidden)
-            self._isolation = self._isolation or isolation
-            if lost := set(isolation.unprotected) - set(self._isolation.unprotected):
-                raise ProblemError(f"a new sandbox would leave open: {'; '.join(sorted(lost))}")
-        except BaseException:
-            slot.kill()
-            await self._release(slot)
-            raise
         return slot
 
-    async def _release(self, slot: Slot) -> None:
-        if slot.usable:
-            self._idle.append(slot)
-            return
+    async def _release(self, slot: Slot | None) -> None:
+        """Gives back what `_place` gave."""
+        if slot:
+            self._held[slot] -= 1
+        if slot and (self._held[slot] or not slot.process.killed):
+            self._dispatch()
+        else:
+            await self._vacate(slot)
+
+    async def _vacate(self, slot: Slot | None) -> None:
         try:
-            await slot.close()
+            if slot:
+                self._held.pop(slot, None)
+                await slot.process.close()
         finally:
             self._slots.discard(slot)
+            self._vacancies += 1
+            self._dispatch()

@@ -124,7 +124,7 @@ class Settings:
     evaluations: int | None = _score(
         None,
         "int",
-        "sandboxes at once on each node (default: its cores, more if very quick)",
+        "sandboxes at once on each node (default: its cores)",
         least=1,
         most=1024,
     )

@@ -92,6 +92,11 @@ class SandboxSession:
     def restore(self, saved: Snapshot) -> None:
         self._timed(self._restore, saved)
 
+    @property
+    def elapsed(self) -> float:
+        """The seconds on this evaluation's clock."""
+        return self._seconds - (self._deadline - time.monotonic())
+
     def extend(self, seconds: float) -> None:
         """Takes time that went on waiting for the model off the clock."""
         self._deadline += seconds

@@ -1,9 +1,6 @@
 """Workers on the coordinator's own machine."""
 
-import asyncio
-import math
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,10 +20,6 @@ from evolve.workers.analysis import AnalysisPool
 if TYPE_CHECKING:
     from evolve.models.client import Client
 
-# Sandboxes with jobs this quick mostly wait for the coordinator, so half as many again fit.
-QUICK_SECONDS = 0.25
-QUICK_STREAK = 32
-
 
 class LocalWorkers:
     """Calls models from this process, and evaluates in sandboxes beside it."""
@@ -42,13 +35,8 @@ class LocalWorkers:
         fitting = 1 if task.problem.gpus else max(1, int(cores() / task.problem.cpus))
         wanted = 1 if task.problem.exclusive else settings.evaluations
         self.slots = wanted or fitting
-        # A noisy problem may be timing its programs, so it gets no more than fit.
-        fixed = wanted or task.problem.gpus or task.problem.noisy
-        most = self.slots if fixed else math.ceil(1.5 * self.slots)
-        self._scorer = Scorer(task.recipe, task.limits(settings), most, hidden, answer)
-        self._fitting = asyncio.Semaphore(self.slots)
+        self._scorer = Scorer(task.recipe, task.limits(settings), self.slots, hidden, answer)
         self._analysis = AnalysisPool()
-        self._quick_streak = 0
         self._client: Client | None = None
 
     async def start(self) -> Isolation:
@@ -67,13 +55,10 @@ class LocalWorkers:
         return await self._analysis.analyse(files, entries)
 
     async def evaluate(self, job: Job) -> Evaluation:
-        async with nullcontext() if self._quick_streak >= QUICK_STREAK else self._fitting:
-            try:
-                evaluation = await self._scorer.evaluate(job)
-            except TemporaryFolderFull as error:
-                raise EvolveError(str(error)) from None
-        self._quick_streak = self._quick_streak + 1 if evaluation.seconds < QUICK_SECONDS else 0
-        return evaluation
+        try:
+            return await self._scorer.evaluate(job)
+        except TemporaryFolderFull as error:
+            raise EvolveError(str(error)) from None
 
     async def close(self) -> None:
         await self._scorer.close()
