@@ -2,10 +2,11 @@
 
 import asyncio
 import importlib.util
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
 from typing import Any, cast
 from unittest.mock import patch
 
@@ -51,7 +52,7 @@ def free_step(evaluations: int = 3000) -> dict[str, float]:
         seed_code=FORMULA,
         evaluate=lambda program: -abs(program.call("value", 1.7, 0.3) - 31.4159),
     )
-    with tempfile.TemporaryDirectory() as name, patch("evolve.engine.launch.LocalWorkers", Clocked):
+    with TemporaryDirectory() as name, patch("evolve.engine.launch.LocalWorkers", Clocked):
         evolve.search(
             problem,
             out=Path(name, "run"),
@@ -64,16 +65,16 @@ def free_step(evaluations: int = 3000) -> dict[str, float]:
     return {"cpu_ms": sum(each.values()), **{f"{key}_ms": ms for key, ms in each.items()}}
 
 
-async def sandboxed_ms(task: Task, code: str, repeats: int) -> float:
-    """CPU milliseconds for each evaluation after the first."""
-    job = Job(dict.fromkeys(task.seeds[0], code))
+async def sandboxed_ms(task: Task, programs: Sequence[str]) -> float:
+    """CPU milliseconds for each evaluation, once one has warmed the sandbox up."""
+    jobs = [Job(dict.fromkeys(task.seeds[0], code)) for code in programs]
     async with Scorer(task.recipe, task.limits(Settings()), 1) as scorer:
-        await scorer.evaluate(job)
+        await scorer.evaluate(jobs[0])
         began = sum(cpu_seconds().values())
-        for _ in range(repeats):
+        for job in jobs:
             if error := (await scorer.evaluate(job)).error:
                 raise RuntimeError(error)
-        return 1000 * (sum(cpu_seconds().values()) - began) / repeats
+        return 1000 * (sum(cpu_seconds().values()) - began) / len(jobs)
 
 
 class Unconfined:
@@ -88,22 +89,39 @@ class Unconfined:
         return driver(self._names[name], *args)
 
 
-def unconfined_ms(task: Task, code: str, repeats: int) -> float:
+def unconfined_ms(task: Task, programs: Sequence[str]) -> float:
     """CPU milliseconds for the problem's own `evaluate`, with no sandbox."""
     assert task.problem.evaluate
     began = time.process_time()
-    for _ in range(repeats):
+    for code in programs:
         task.problem.evaluate(cast(Program, Unconfined(code)))
-    return 1000 * (time.process_time() - began) / repeats
+    return 1000 * (time.process_time() - began) / len(programs)
 
 
-def job_scheduling(repeats: int = 300) -> dict[str, dict[str, float]]:
-    """For three textbook rules, the evaluation against the same work in one process."""
+def searched_rules(count: int, evaluations: int = 2000) -> list[str]:
+    """A random sample of the valid programs that the free steps try on `job_scheduling`."""
+    tried: list[str] = []
+
+    class Recorded(LocalWorkers):
+        async def evaluate(self, job: Job) -> Evaluation:
+            evaluation = await super().evaluate(job)
+            if job.kind == "search" and evaluation.status == "ok":
+                tried.extend(job.files.values())
+            return evaluation
+
+    with TemporaryDirectory() as name, patch("evolve.engine.launch.LocalWorkers", Recorded):
+        out = Path(name, "run")
+        evolve.search("job_scheduling", out=out, model="none", max_evaluations=evaluations)
+    return Random(0).sample(tried, count)
+
+
+def job_scheduling(count: int = 300) -> dict[str, dict[str, float]]:
+    """The evaluation against the same work in one process, for textbook rules and a search's."""
+    head = "import math\ndef priority(length, weight, due, now):\n    return "
+    sets = {name: [f"{head}{rule}\n"] * count for name, rule in RULES.items()}
     task, figures = load_task("job_scheduling", {}), {}
-    for name, rule in RULES.items():
-        code = f"import math\ndef priority(length, weight, due, now):\n    return {rule}\n"
-        ours = asyncio.run(sandboxed_ms(task, code, repeats))
-        bare = unconfined_ms(task, code, repeats)
+    for name, programs in {**sets, "searched": searched_rules(count)}.items():
+        ours, bare = asyncio.run(sandboxed_ms(task, programs)), unconfined_ms(task, programs)
         figures[name] = {"cpu_ms": ours, "one_process_ms": bare, "ratio": ours / bare}
     return figures
 
@@ -119,8 +137,8 @@ def torch(repeats: int = 30) -> dict[str, Any]:
     called = task(lambda program: program.call("value"))
     afresh = task(lambda program: program.run(["python", "program.py"]).returncode)
     return {
-        "cpu_ms": asyncio.run(sandboxed_ms(called, TORCH, repeats)),
-        "afresh_ms": asyncio.run(sandboxed_ms(afresh, TORCH, 2)),
+        "cpu_ms": asyncio.run(sandboxed_ms(called, [TORCH] * repeats)),
+        "afresh_ms": asyncio.run(sandboxed_ms(afresh, [TORCH] * 2)),
         **{f"first_in_{n}_sandboxes": asyncio.run(_first_programs(called, n)) for n in (1, 8)},
     }
 
