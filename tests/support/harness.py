@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import evolve
+from tests.support.forked import run_forked
 
 SEED = "# EVOLVE-BLOCK-START\ndef value():\n    return 0\n# EVOLVE-BLOCK-END\n"
 PROBLEM = """\
@@ -49,11 +50,18 @@ def search(problem, server, out, **settings):
     return evolve.search(problem, out=out, **{**defaults, **settings})
 
 
-def command(*arguments, **options):
-    """Runs `evolve` as a user would. No command may end in a traceback."""
-    done = subprocess.run(
-        [*EVOLVE, *map(str, arguments)], capture_output=True, text=True, timeout=150, **options
-    )
+def command(*arguments, fresh=False, **options):
+    """Runs `evolve` as a user would. No command may end in a traceback.
+
+    It gets a new interpreter if it must be `fresh`, or has options that a fork cannot honour.
+    """
+    words = list(map(str, arguments))
+    if fresh or options.keys() - {"cwd", "input"}:
+        done = subprocess.run(
+            [*EVOLVE, *words], capture_output=True, text=True, timeout=150, **options
+        )
+    else:
+        done = run_forked(words, timeout=150, **options)
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
     return done
 

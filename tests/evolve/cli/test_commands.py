@@ -251,7 +251,7 @@ def test_wrong_usage_is_json_too():
 
 def test_a_told_best_gets_its_picture_however_slowly_it_is_drawn(tmp_path):
     body = "return Result(value := program.call('value'), construction=value)"
-    draw = "picture=lambda value: __import__('time').sleep(1.5) or f'<svg>{value}</svg>'"
+    draw = "picture=lambda value: __import__('time').sleep(value and 1.5) or f'<svg>{value}</svg>'"
     out = tmp_path / "run"
     command("start", write_problem(tmp_path / "p", body, draw), "--out", out)
     request = json.loads(command("ask", out, "--json").stdout)

@@ -72,7 +72,7 @@ def test_files_beside_the_problem_do_not_pass_for_libraries(tmp_path, database):
     for name in ("sqlite3", "jinja2", "yarl"):
         (problem / f"{name}.py").write_text(SEED)
     with ScriptedServer(counting) as server:
-        done = command(*one_candidate(problem, server), *database, cwd=tmp_path)
+        done = command(*one_candidate(problem, server), *database, cwd=tmp_path, fresh=True)
     assert json.loads(done.stdout)["best"]["score"] == 7
 
 
@@ -80,7 +80,8 @@ def test_a_refusal_is_not_held_up_by_a_sandbox_that_is_still_starting(tmp_path):
     problem = write_problem(tmp_path / "p")
     with (problem / "problem.py").open("a") as file:
         file.write(f"import os, signal\nif os.getppid() != {os.getpid()}: signal.pause()\n")
-    done = command("run", problem, "--model", "none", "--task-model", "openai/a", cwd=tmp_path)
+    flags = ["--model", "none", "--task-model", "openai/a"]
+    done = command("run", problem, *flags, cwd=tmp_path, fresh=True)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert "--task-model needs" in done.stderr
 

@@ -89,8 +89,8 @@ def test_a_passing_evaluator_fault_bans_no_program_and_buys_no_repair(tmp_path):
 
 def test_a_timeout_is_forgotten_once_the_limit_is_raised(tmp_path):
     problem, out = write_problem(tmp_path / "p"), tmp_path / "run"
-    with ScriptedServer([returning("__import__('time').sleep(2.5) or 1")]) as server:
-        search(problem, server, out, max_candidates=2, timeout=2, repairs=0)
+    with ScriptedServer([returning("__import__('time').sleep(1.2) or 1")]) as server:
+        search(problem, server, out, max_candidates=2, timeout=1, repairs=0)
         run = search(problem, server, out, max_candidates=3, timeout=30, resume=True)
     assert [each.status for each in run.candidates()[1:]] == ["timeout", "duplicate", "ok"]
 
