@@ -103,7 +103,7 @@ def _billed(usage: Any) -> float | None:
 
 def _field(found: Any, *path: str) -> Any:
     for name in path:
-        found = found.get(name) if isinstance(found, Mapping) else None
+        found = found.get(name) if isinstance(found, dict) else None
     return found
 
 
