@@ -218,13 +218,10 @@ class Agenda:
 
     def _turn(self, step: FreeStep, parent: Candidate, **more: Any) -> Turn:
         # Below zero, so that free steps leave the numbers of the replies' requests as they are.
-        number, names = (
-            -self._saved.steps,
-            dict.fromkeys(("proposer", "model", "operator"), step.name),
-        )
-        fields = {"parent": parent, "base": parent, **names, **more}
-        request = Request(number=number, batch=number, context=self._state.context, **fields)
-        return Turn(step, request, parent)
+        numbers = dict.fromkeys(("number", "batch"), -self._saved.steps)
+        names = dict.fromkeys(("proposer", "model", "operator"), step.name)
+        fields = {"parent": parent, "base": parent, **numbers, **names, **more}
+        return Turn(step, amended(self._state.blank, **fields), parent)
 
     def _is_workable(self, program: Candidate) -> bool:
         short = sum(map(len, program.files.values())) <= MOST_CHARACTERS

@@ -1,5 +1,6 @@
 """The loop's second half: free steps, of whose many variants only the kept ones are stored."""
 
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -15,6 +16,8 @@ from pool_store.records import Candidate, amended
 MOST_PASSES = 200
 # How much of the count of evaluations a crash can lose.
 COMMIT_SECONDS = 2.0
+# Amending this takes a quarter of the time of making a candidate.
+_BLANK = Candidate(id=0, status="ok")
 
 
 class Polisher:
@@ -111,7 +114,8 @@ class Polisher:
         verdict = await request.evaluate(files)
         if verdict.score is None:
             return None
-        return Candidate(
+        return amended(
+            _BLANK,
             id=request.number,
             origin=turn.step.name,
             epoch=self._state.counters.epoch,
@@ -123,6 +127,7 @@ class Polisher:
             **vars(verdict),
             digest=structure.digest,
             signature=structure.signature,
+            created=time.time(),
         )
 
     def _would_lead(self, turn: Turn, variant: Candidate) -> bool:

@@ -49,7 +49,8 @@ class SearchState:
         self._plugins = saved.plugins
         self._bandit = Bandit(dict(saved.bandit))
         self._in_dollars = in_dollars
-        self._blank = Request(number=0, batch=0, model="", operator="", context=context)
+        # Amending this takes a quarter of the time of making a request.
+        self.blank = Request(number=0, batch=0, model="", operator="", context=context)
         requests = [Request.restored(each, fetch, context) for each in saved.requests]
         # Requests that someone is answering, and those that are yet to be handed out.
         self.open = {each.number: each for each in requests if each.expires is not None}
@@ -197,7 +198,7 @@ class SearchState:
         fields = {"number": self._take_number(), "batch": batch, "model": arm, "operator": operator}
         if selection:
             fields |= self._building_on(selection, operator, random)
-        return amended(self._blank, **fields)
+        return amended(self.blank, **fields)
 
     def _building_on(self, selection: Selection, operator: str, random: Random) -> dict[str, Any]:
         """The fields of a request that come from its selection."""

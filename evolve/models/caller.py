@@ -5,7 +5,6 @@ import hashlib
 import json
 import re
 import uuid
-from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -49,7 +48,7 @@ class Caller:
         self._asking: dict[str, asyncio.Lock] = {}
         self._has_lost: set[str] = set()
         # For each model that has answered, its failed requests since then, by purpose.
-        self._failed: dict[str, Counter[str]] = {}
+        self._failed: dict[str, dict[str, int]] = {}
 
     async def complete(self, request: ChatRequest, send: Send | None = None) -> Reply:
         """The caller must store the reply before it next waits. `send` replaces the gateway's.
@@ -59,7 +58,7 @@ class Caller:
         attempt = partial(self._attempt, request, send or self.gateway.send)
         while True:
             if reply := await self.gateway.call(request.model, attempt):
-                self._failed[request.model.name] = Counter()
+                self._failed[request.model.name] = {}
                 return reply
 
     async def is_down(self, model: Endpoint, purpose: str, streak: int) -> bool:
@@ -73,8 +72,8 @@ class Caller:
             self.reader.has_call, name, (LOST, UNUSED)
         ):
             return True
-        failed = self._failed.setdefault(name, Counter())
-        failed[purpose] += 1
+        failed = self._failed.setdefault(name, {})
+        failed[purpose] = failed.get(purpose, 0) + 1
         return failed[purpose] >= streak
 
     async def delegate(

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import msgspec
+
 from evolve.models.faults import classify_within, failure
 from evolve.models.keys import hide
 from evolve.models.pricing import cost_of, read_usage
@@ -37,10 +39,18 @@ def openai_body(answer: HttpAnswer) -> dict[str, Any] | None:
     """The body, whole or streamed, if it is in OpenAI's format."""
     try:
         streamed = answer.kind == "text/event-stream"
-        body = _joined(answer.text) if streamed else json.loads(answer.text)
+        body = _joined(answer.text) if streamed else _decoded(answer)
         return body if body.keys() & {"choices", "data", "error"} else None
     except MALFORMED:
         return None
+
+
+def _decoded(answer: HttpAnswer) -> Any:
+    try:
+        return msgspec.json.decode(answer.body)
+    except ValueError:
+        # Servers also send -Infinity, lone surrogates and broken UTF-8, which only this accepts.
+        return json.loads(answer.text)
 
 
 def read_reply(request: ChatRequest, body: Any, secrets: Iterable[str]) -> Reply:

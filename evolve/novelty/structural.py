@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import and_
 from typing import Generic, TypeVar
-
-import numpy as np
 
 from evolve.novelty.index import MAX_CREATIVITY, NoveltyIndex, behaviour_key
 from evolve.syntax.structure import Features, Structure
@@ -56,8 +56,12 @@ def novelty_added(own: Features, earlier: Sequence[Features]) -> float:
     """
     if not earlier:
         return MAX_CREATIVITY
-    lacking = np.array([each.take(each.searchsorted(own), mode="clip") != own for each in earlier])
-    added = float(lacking.all(axis=0).sum() + lacking.sum(axis=1).min()) / 2
+    # A bit is set for each feature lacked. Integers combine far sooner than small arrays do.
+    lacking = [
+        int.from_bytes((each.take(each.searchsorted(own), mode="clip") != own).tobytes())
+        for each in earlier
+    ]
+    added = (reduce(and_, lacking).bit_count() + min(map(int.bit_count, lacking))) / 2
     # A longer program must add more, but only up to a point: a method is no longer for being in it.
     enough = 2 * math.sqrt(min(len(own), LONG_PROGRAM) + SHORT_PROGRAM)
     by_amount = MAX_CREATIVITY * (1 - math.pow(0.5, added / enough))

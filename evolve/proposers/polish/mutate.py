@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 from random import Random
 
 from evolve.proposers.base import Proposal, Request
@@ -44,27 +45,14 @@ class _Mutation:
         self.room = MAX_TERMS - len(formula.terms)
 
     def draw(self) -> tuple[Term, str]:
-        weights: dict[Callable[[Term], str | None], float] = {
-            self.number: 1,
-            self.leaf: 2,
-            self.operator: 2,
-            self.grow: 4,
-            self.scale: 0.4,
-            self.unary: 0.4,
-            self.branch: 1,
-            self.split: 2,
-            self.bend: 2,
-            self.hoist: 1.5,
-            self.borrow: 2,
-        }
         while True:
-            change = self.random.choices(list(weights), list(weights.values()))[0]
+            change = self.random.choices(_CHANGES, cum_weights=_CUMULATIVE)[0]
             term = self.random.choice(self.formula.terms)
-            if change in (self.grow, self.split) and self.random.random() < AROUND:
+            if change in (_Mutation.grow, _Mutation.split) and self.random.random() < AROUND:
                 term = self.formula.terms[0]
-            elif change == self.bend and (numbers := self._numbers()):
+            elif change is _Mutation.bend and (numbers := self._numbers()):
                 term = self.random.choice(numbers)
-            if (text := change(term)) and not _is_idle(text):
+            if (text := change(self, term)) and not _is_idle(text):
                 return term, text
 
     def number(self, term: Term) -> str | None:
@@ -157,6 +145,22 @@ class _Mutation:
         formulas, known = find_formulas(donor) if is_short(donor) else [], {*self.formula.variables}
         terms = [t for f in formulas for t in f.terms if 1 < t.size <= room and t.names <= known]
         return self.random.choice(terms).text if terms else None
+
+
+_WEIGHTS: dict[Callable[[_Mutation, Term], str | None], float] = {
+    _Mutation.number: 1,
+    _Mutation.leaf: 2,
+    _Mutation.operator: 2,
+    _Mutation.grow: 4,
+    _Mutation.scale: 0.4,
+    _Mutation.unary: 0.4,
+    _Mutation.branch: 1,
+    _Mutation.split: 2,
+    _Mutation.bend: 2,
+    _Mutation.hoist: 1.5,
+    _Mutation.borrow: 2,
+}
+_CHANGES, _CUMULATIVE = list(_WEIGHTS), list(accumulate(_WEIGHTS.values()))
 
 
 def _is_idle(text: str) -> bool:

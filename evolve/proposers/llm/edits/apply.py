@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from evaluators.seeds import MAX_PROGRAM_BYTES
@@ -18,6 +19,9 @@ from evolve.proposers.llm.edits.rewrite import rewritten
 from evolve.proposers.llm.edits.targets import target_of
 from evolve.syntax.regions import EditError, Layout, lines_of
 from evolve.syntax.tokens import is_code
+
+# Reply after reply edits the same few parents. The lists are shared, so they must not be changed.
+_parent_lines = lru_cache(maxsize=8)(lines_of)
 
 
 def apply(
@@ -136,7 +140,7 @@ def check_frozen(before: Layout, result: str) -> None:
 
 
 def _edited(text: str, edits: list[Edit], path: str) -> str:
-    lines = lines_of(text)
+    lines = _parent_lines(text)
     try:
         return _spliced(lines, [span_of(edit, lines, path) for edit in edits], path)
     except EditError:

@@ -6,6 +6,8 @@ import re
 import pytest
 
 import evolve
+from evolve.proposers.llm.prompts.views import CandidateView
+from pool_store.records import Candidate
 from tests.support.harness import SEED, command, prompt_of, returning, search, write_problem
 from tests.support.scripted import Answer, ScriptedServer
 
@@ -59,6 +61,29 @@ def test_a_long_program_with_no_line_of_its_own_is_not_listed(tmp_path):
     with evolve.start(problem, out=tmp_path / "run", strategy=FromSeed()) as run:
         run.tell(run.ask().id, "```EDIT 1 1\n```")
         assert "# Program" not in text(run.ask())
+
+
+@pytest.mark.parametrize(
+    ("changed", "shown"),
+    [
+        ([0, 39], "b0 a1 a2 ... a37 a38 b39"),
+        ([2, 7], "a0 a1 b2 a3 a4 a5 a6 b7 a8 a9 ..."),
+        ([3, 9, 10], "... a1 a2 b3 a4 a5 ... a7 a8 b9 b10 a11 a12 ..."),
+    ],
+)
+def test_an_excerpt_has_the_new_lines_with_two_on_either_side(changed, shown):
+    def program(changed):
+        return {"seed.py": "".join(f"{'b' if n in changed else 'a'}{n}\n" for n in range(40))}
+
+    view = CandidateView(Candidate(id=1, status="ok", files=program(changed)), program([]))
+    assert view.code.split("\n")[1:-1] == shown.split()
+
+
+def test_the_users_own_system_message_can_vary(problem, tmp_path):
+    (own := tmp_path / "own").mkdir()
+    (own / "system.txt").write_text("Draw {{ variation }}")
+    with evolve.start(problem, out=tmp_path / "run", prompts=own) as run:
+        assert len({run.ask().messages[0]["content"] for _ in range(3)}) == 3
 
 
 def test_a_program_is_not_quoted_again_as_its_own_idea(problem, tmp_path):
