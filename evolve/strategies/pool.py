@@ -1,14 +1,15 @@
 """A bounded pool whose members are ranked by score and novelty."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import attrgetter
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+
 from evolve.novelty.distances import Distances
-from evolve.novelty.member import Member
+from evolve.novelty.member import Member, Vector
 from evolve.strategies.cases import Leads, Lexicase, comparable
 
 # A lead on some cases shows that a difference is useful, so it counts for more than a distance.
@@ -30,9 +31,9 @@ class _Ranking(NamedTuple):
     """The members' positions, the fittest first, and each one's figures by its position."""
 
     order: list[int]
-    score_rank: list[float]
-    novelty: list[float]
-    fitness: list[float]
+    score_rank: Vector
+    novelty: Vector
+    fitness: Vector
 
 
 class Pool:
@@ -86,20 +87,19 @@ class Pool:
     def standings(self) -> list[Standing]:
         """The `fittest`, with their ranks."""
         order, *figures = self._ranked()
-        rows = list(zip(self.members, *figures, strict=True))
+        rows = list(zip(self.members, *(each.tolist() for each in figures), strict=True))
         return [Standing(*rows[at]) for at in order]
 
     def _ranked(self) -> _Ranking:
         if self._ranking is None:
-            score_rank = ranks([member.merit for member in self.members])
+            score_rank = ranks(np.fromiter(map(_merit, self.members), float))
             table = self._fit_table(self.members)
-            novelty = ranks(table.novelty(self.members).tolist())
-            weight = self.weight * (LEAD_WORTH if type(table) is Leads else 1)
-            fitness = _weighted_means(score_rank, 1 - self.weight, novelty, weight)
-            ages = [-member.id for member in self.members]
-            keys = list(zip(fitness, score_rank, ages, strict=True))
-            order = sorted(range(len(keys)), key=keys.__getitem__, reverse=True)
-            self._ranking = _Ranking(order, score_rank, novelty, fitness)
+            novelty = ranks(table.novelty(self.members))
+            weights = 1 - self.weight, self.weight * (LEAD_WORTH if type(table) is Leads else 1)
+            fitness = ((weights[0] * score_rank + weights[1] * novelty) / sum(weights)).round(9)
+            ids = np.fromiter(map(_id, self.members), int)
+            order = np.lexsort((ids, -score_rank, -fitness))
+            self._ranking = _Ranking(order.tolist(), score_rank, novelty, fitness)
         return self._ranking
 
     def _twin_of(self, member: Member) -> Member | None:
@@ -156,15 +156,10 @@ def _by_leads(members: list[Member]) -> bool:
     return comparable(members) and not any(m.judged or m.embedding is not None for m in members)
 
 
-def _weighted_means(xs: list[float], a: float, ys: list[float], b: float) -> list[float]:
-    """Of each pair, to nine places, so that no rounding error breaks a tie."""
-    total = a + b
-    return [round((a * x + b * y) / total * 1e9) / 1e9 for x, y in zip(xs, ys, strict=True)]
-
-
-def ranks(values: Sequence[float]) -> list[float]:
+def ranks(values: Vector) -> Vector:
     """From 0 for the least to 1 for the greatest; equal values share their mean rank."""
     if len(values) < 2:
-        return [1.0] * len(values)
-    ordered, most = sorted(values), 2 * (len(values) - 1)
-    return [(bisect_left(ordered, x) + bisect_right(ordered, x) - 1) / most for x in values]
+        return np.ones(len(values))
+    ordered = np.sort(values)
+    below, through = ordered.searchsorted(values), ordered.searchsorted(values, side="right")
+    return (below + through - 1) / (2 * (len(values) - 1))

@@ -120,7 +120,7 @@ def spearman(first: Sequence[float], second: Sequence[float]) -> float | None:
     """None for fewer than three pairs, or if either side is constant."""
     if len(first) < 3 or len(set(first)) < 2 or len(set(second)) < 2:
         return None
-    return float(np.corrcoef(ranks(first), ranks(second))[0, 1])
+    return float(np.corrcoef(ranks(np.array(first)), ranks(np.array(second)))[0, 1])
 
 
 def pools(run: StoredRun, valid: Sequence[Any]) -> tuple[list[tuple[int, list[int]]], str]:
