@@ -16,8 +16,6 @@ SECONDS_PER_RECORD, MOST_SECONDS = 0.006, 0.03
 # The event loop stands aside for about as long as the writer's thread has to compute. Side by side
 # they would pass the GIL to and fro at every row, which doubles the cost of a commit.
 HEAD_START_PER_RECORD, MOST_HEAD_START = 0.00015, 0.02
-# With fewer records than this the workers are the limit, and must not be kept waiting.
-MANY_RECORDS = 40
 
 
 class Journal:
@@ -68,8 +66,7 @@ class Journal:
             if self._failure:
                 return
             storing = self._thread.submit(self._writer.commit, records, self.state())
-            if len(records) >= MANY_RECORDS:
-                wait([storing], min(HEAD_START_PER_RECORD * len(records), MOST_HEAD_START))
+            wait([storing], min(HEAD_START_PER_RECORD * len(records), MOST_HEAD_START))
             try:
                 await asyncio.wrap_future(storing)
             except StoreError as error:
