@@ -85,15 +85,18 @@ def open_resources(
     stack.callback(settle, early, resumed.writer if resumed else None, say)
     task_model, models = open_task_model(task, settings, names, early, runtime, stack, say)
     ready = ready or stack.enter_context(setup.launch(runtime, task_model))
-    with task.off_the_path():
-        _warm_up(prompter, names)
+    if names:
+        prompter.compile()
     workers, isolation = ready()
     seen = seen_programs(stored, saved.counters) if stored else {}
     measurer = Measurer(task, settings, workers, saved.counters, seen)
     scored = runtime.run(_score_first(setup, seeds, measurer))
 
-    if names and not models:
-        models = stack.enter_context(models_for(names, settings, say))
+    if names:
+        # The first call needs this, and the analysis process that a seed started gains time.
+        with task.off_the_path():
+            import_module("aiohttp")
+        models = models or stack.enter_context(models_for(names, settings, say))
     embedding = _open_embedding(stack, setup)
     Budget(settings.max_cost).check_prices([*models, *filter(None, [embedding])])
     if models or task_model:
@@ -136,13 +139,6 @@ def _agent(setup: Setup) -> "Agent | None":
     from evolve.proposers.agent.session import Agent
 
     return Agent(setup.task, setup.settings, [setup.folder.path], setup.monitor.say)
-
-
-def _warm_up(prompter: Prompter, names: Sequence[str]) -> None:
-    """What the first call to a model would otherwise wait for."""
-    if names:
-        import_module("aiohttp")
-        prompter.compile()
 
 
 def _saved_state(setup: Setup, serve: bool) -> SavedState:
