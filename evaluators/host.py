@@ -35,9 +35,9 @@ Send = Callable[[Any], None]
 Receive = Callable[[], Any]
 
 
-def main(channel: int, lifeline: int, board: int, zygote: int | None = None) -> None:
+def main(channel: int, lifeline: int, board: int, tickets: int, zygote: int | None = None) -> None:
     """Serve the coordinator on these inherited descriptors, until it goes."""
-    for descriptor in filter(None, (channel, lifeline, board, zygote)):
+    for descriptor in filter(None, (channel, lifeline, board, tickets, zygote)):
         os.set_inheritable(descriptor, False)
     # Whatever the coordinator's thread blocked or ignored has been inherited.
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -49,20 +49,41 @@ def main(channel: int, lifeline: int, board: int, zygote: int | None = None) -> 
         receive = partial(pickle.load, requests)
         sys.path[:], recipe, limits, hidden, mark = receive()
         # The evaluator may redirect its own output.
-        end_output = partial(os.write, os.dup(1), mark)
+        end_output = partial(_write_mark, os.dup(1), mark)
         try:
             problem, sandbox = _prepare(recipe, limits, hidden, zygote)
             end_output()
             send(sandbox.isolation)
-            while not sandbox.broken and requests.peek(1):
-                evaluation = _evaluate(problem, receive(), sandbox, scoreboard, send, receive)
+            for job in _jobs(tickets, receive):
+                evaluation = _evaluate(problem, job, sandbox, scoreboard, send, receive)
                 end_output()
                 scoreboard.reset()
                 send((evaluation, sandbox.broken))
+                if sandbox.broken:
+                    break
         except TemporaryFolderFull as error:
             send(error)
         except ProblemError as error:
             send(str(error))
+
+
+def _jobs(tickets: int, receive: Receive) -> Iterator[Job]:
+    """Those whose ticket the coordinator has not taken back."""
+    received = 0
+    while ticket := os.read(tickets, HEADER.size):
+        (number,) = HEADER.unpack(ticket)
+        for _ in range(number - received):
+            receive()
+        received = number + 1
+        yield receive()
+
+
+def _write_mark(output: int, mark: bytes) -> None:
+    try:
+        os.write(output, mark)
+    except BlockingIOError:  # The evaluator has changed the pipe's mode.
+        os.set_blocking(output, True)
+        os.write(output, mark)
 
 
 def _evaluate(

@@ -16,6 +16,7 @@ from typing import Any
 from evaluators.failures import describe_exit
 from evaluators.printed import Printed
 from evaluators.scoreboard import Scoreboard
+from evaluators.tickets import Tickets
 from evaluators.wire import HEADER
 
 _EXIT_SECONDS = 0.5
@@ -46,7 +47,8 @@ class EvaluatorProcess:
                 theirs.callback(os.close, far)
             board = theirs.enter_context(Scoreboard.file())
             self.scoreboard = Scoreboard(board)
-            shared = [zygote.fileno()] if zygote else []
+            self.tickets = ours.enter_context(contextlib.closing(Tickets()))
+            shared = [end.fileno() for end in (self.tickets.far, zygote) if end]
             self._process = _launch((channel.fileno(), lifeline, board, *shared), printing)
             self._descriptors = ours.pop_all()
         self.printed = Printed(printed, output_bytes)
@@ -64,10 +66,20 @@ class EvaluatorProcess:
         if not waiting and not self._write():
             self._loop.add_writer(self._channel, self._write_more)
 
-    async def receive(self) -> Any:
-        """The next message. Raises EOFError if the process has gone without sending one."""
-        (size,) = HEADER.unpack(await self._take(HEADER.size))
-        return pickle.loads(await self._take(size))
+    async def receive(self, deadline: float) -> Any:
+        """The next message, or else EOFError, or TimeoutError at this time of `time.monotonic`."""
+        while not (end := self._message_end()):
+            if self._ended:
+                raise EOFError
+            if time.monotonic() < deadline:
+                await self._wait(deadline)
+                continue
+            self._read()  # It may be this process that was held up, and not the other.
+            if not self._message_end():
+                raise TimeoutError
+        data = self._received[HEADER.size : end]
+        del self._received[:end]
+        return pickle.loads(data)
 
     async def ending(self) -> str:
         """How a process that has stopped talking came to its end."""
@@ -108,15 +120,20 @@ class EvaluatorProcess:
         if self._write():
             self._loop.remove_writer(self._channel)
 
-    async def _take(self, size: int) -> bytearray:
-        while len(self._received) < size:
-            if self._ended:
-                raise EOFError
-            self._arrived.clear()
+    def _message_end(self) -> int:
+        """Where the first message ends, or 0 if some of it has yet to come."""
+        if len(self._received) < HEADER.size:
+            return 0
+        end: int = HEADER.size + HEADER.unpack_from(self._received)[0]
+        return end if end <= len(self._received) else 0
+
+    async def _wait(self, deadline: float) -> None:
+        self._arrived.clear()
+        alarm = self._loop.call_later(deadline - time.monotonic(), self._arrived.set)
+        try:
             await self._arrived.wait()
-        data = self._received[:size]
-        del self._received[:size]
-        return data
+        finally:
+            alarm.cancel()
 
     def _read(self) -> None:
         try:

@@ -4,9 +4,10 @@ import asyncio
 import socket
 import sys
 import time
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import count
 from pathlib import Path
 from typing import Self
 
@@ -50,8 +51,9 @@ class Scorer:
         self._slots: set[Slot] = set()
         # How many jobs each process holds, once it has loaded the problem.
         self._held: dict[Slot, int] = {}
-        # Each is given a slot, or None for the right to open one.
-        self._waiting: deque[asyncio.Future[Slot | None]] = deque()
+        # A heap by order of arrival. Each is given a slot, or None for the right to open one.
+        self._waiting: list[tuple[int, asyncio.Future[Slot | None]]] = []
+        self._arrivals = count()
         self._unplaced = 0
         self._isolation: Isolation | None = None
         self._zygote: socket.socket | None = None
@@ -67,7 +69,7 @@ class Scorer:
     async def start(self) -> Isolation:
         """Load the problem in a first evaluator process, or raise ProblemError."""
         if self._isolation is None:
-            await self._release(await self._take())
+            await self._release(await self._take(next(self._arrivals)))
         assert self._isolation is not None
         return self._isolation
 
@@ -76,9 +78,10 @@ class Scorer:
 
         A machine that can give no verdict raises TemporaryFolderFull.
         """
+        arrival = next(self._arrivals)
         while True:
             try:
-                slot = await self._take()
+                slot = await self._take(arrival)
             except TemporaryFolderFull:
                 raise
             except ProblemError as error:
@@ -107,20 +110,20 @@ class Scorer:
         while self._slots and time.monotonic() < deadline:
             await asyncio.sleep(0.002)
 
-    async def _take(self) -> Slot:
+    async def _take(self, arrival: int) -> Slot:
         """A slot that counts this job among those that it holds."""
         while True:
             self._check_open()
-            slot = await self._place() or await self._open()
+            slot = await self._place(arrival) or await self._open()
             # If it holds other jobs, one of them may be to blame for its end.
             if self._held[slot] > 1 or slot.process.running:
                 return slot
             slot.process.kill()
             await self._release(slot)
 
-    async def _place(self) -> Slot | None:
+    async def _place(self, arrival: int) -> Slot | None:
         place: asyncio.Future[Slot | None] = asyncio.get_running_loop().create_future()
-        self._waiting.append(place)
+        heappush(self._waiting, (arrival, place))
         self._dispatch()
         self._unplaced += 1
         try:
@@ -137,14 +140,14 @@ class Scorer:
     def _dispatch(self) -> None:
         """An idle slot is best, then a new one, then a place behind a quick job."""
         while self._waiting:
-            if self._waiting[0].cancelled():
-                self._waiting.popleft()
+            if self._waiting[0][1].cancelled():
+                heappop(self._waiting)
             elif (slot := self._least_held()) and not (self._held[slot] and self._vacancies):
                 self._held[slot] += 1
-                self._waiting.popleft().set_result(slot)
+                heappop(self._waiting)[1].set_result(slot)
             elif self._vacancies:
                 self._vacancies -= 1
-                self._waiting.popleft().set_result(None)
+                heappop(self._waiting)[1].set_result(None)
             else:
                 return
 

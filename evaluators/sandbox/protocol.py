@@ -66,12 +66,14 @@ class Order:
     """Asks the zygote for a server with these `libraries`, which it seeks on `path`.
 
     `shared` is what the server's namespaces need of the host, in the words of `launch`.
+    `fingerprint` stands for all that a new Python would be started with, such as its variables.
     """
 
     libraries: list[str]
     path: list[str]
     scratch_bytes: int
     shared: str
+    fingerprint: str
 
 
 def zygote_socket() -> socket.socket:

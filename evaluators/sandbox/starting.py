@@ -1,6 +1,7 @@
 """Starting a fork server: as a new Python, or as a copy of the scorer's zygote."""
 
 import contextlib
+import hashlib
 import json
 import os
 import socket
@@ -22,6 +23,8 @@ _BOOT = (
     "import sys; sys.path += sys.argv[1].split(':'); "
     "from evaluators.sandbox.{} import main; main(*sys.argv[2:])"
 )
+# Stands for a folder that is not known yet. No real variable can hold it.
+_TEMPORARY_FOLDER = "\0"
 # Is given the descriptors of a server's standard input, standard error and channel.
 Begin = Callable[[int, int, int], object]
 
@@ -50,12 +53,17 @@ class Starter:
     """Starts servers for one problem, with or without `namespaces`."""
 
     def __init__(self, problem: Problem, policy: Policy, namespaces: bool) -> None:
-        self._problem, self._policy, self._namespaces = problem, policy, namespaces
+        self._policy, self._namespaces = policy, namespaces
+        # Read once, since the evaluator may change its own variables.
+        self._variables = grants.environment(problem, _TEMPORARY_FOLDER)
+        started_with = repr((sorted(self._variables.items()), policy.libraries, namespaces))
+        self._fingerprint = hashlib.sha256(started_with.encode()).hexdigest()
         self._processes: list[subprocess.Popen[bytes]] = []
 
     def environment(self, base: str) -> dict[str, str]:
         """The variables of a server in this folder."""
-        return grants.environment(self._problem, f"{base}/scratch/{TEMPORARY}")
+        folder = {_TEMPORARY_FOLDER: f"{base}/scratch/{TEMPORARY}"}
+        return {name: folder.get(value, value) for name, value in self._variables.items()}
 
     def fresh(self) -> Server:
         """A new Python, which has imported no library."""
@@ -73,7 +81,9 @@ class Starter:
         self._wake(zygote)
         policy = self._policy
         shared = self._shared(tempfile.gettempdir())
-        order = Order(list(libraries), policy.libraries, policy.scratch_bytes, shared)
+        order = Order(
+            list(libraries), policy.libraries, policy.scratch_bytes, shared, self._fingerprint
+        )
 
         def begin(stdin: int, stderr: int, channel: int) -> None:
             message = json.dumps(asdict(order)).encode()
@@ -87,7 +97,8 @@ class Starter:
             _, passed, _, _ = zygote.recvmsg(1, socket.CMSG_SPACE(4), socket.MSG_DONTWAIT)
             for _, _, data in passed:
                 with socket.socket(fileno=int.from_bytes(data, sys.byteorder)) as far:
-                    self._launch("zygote", _new_folder(), subprocess.DEVNULL, 2, far.fileno())
+                    # Python notes as it starts that its streams are pipes, as a server's will be.
+                    self._launch("zygote", _new_folder(), subprocess.PIPE, 2, far.fileno())
 
     def _greet(self, begin: Begin) -> Server:
         channel, far = socket.socketpair()
@@ -123,6 +134,7 @@ class Starter:
         path = ":".join([str(Path(__file__).parents[2]), *self._policy.libraries])
         python = [sys.executable, "-S", "-P", "-c"]
         command = [*python, _BOOT.format(module), path, str(channel), base]
+        command += [self._fingerprint] if module == "zygote" else []
         if not self._namespaces:
             return command
         shared = self._shared(base) + (",nesting" if module == "zygote" else "")

@@ -1,5 +1,6 @@
 """Quick jobs are sent to an evaluator's process ahead of time, and each still gets its due."""
 
+import contextlib
 import os
 import time
 
@@ -78,7 +79,7 @@ def test_a_crash_is_not_laid_to_the_limit_of_the_job_before(bench):
 
 
 @pytest.mark.parametrize("cancelled", range(DEPTH + 1))
-def test_cancelling_one_costs_the_others_nothing(bench, cancelled):
+def test_the_others_are_scored_when_one_is_cancelled(bench, cancelled):
     jobs = behind(bench, lambda _: time.sleep(0.5) or 0, map(returning, range(1, DEPTH + 1)))
     jobs[cancelled].cancel()
     for number, job in enumerate(jobs):
@@ -100,12 +101,56 @@ def test_a_job_too_large_for_the_socket_waits_its_turn(bench):
     assert [job.result().score for job in (slow, *large)] == [0, 900_000, 1_800_000]
 
 
-def test_none_is_put_behind_a_job_that_has_turned_out_slow(tmp_path):
+def test_none_waits_behind_a_job_that_turns_out_slow(tmp_path):
     with Bench(tmp_path, slots=2) as bench:
         for job in [bench.begin("", returning(0)) for _ in range(20)]:
             job.result()
         slow = bench.begin("", lambda program: time.sleep(20) or 0)
-        time.sleep(0.2)
-        assert [job.result().score for job in [bench.begin("", returning(1)) for _ in range(20)]]
-        assert not slow.done()
-        slow.cancel()
+        others = [bench.begin("", returning(number)) for number in range(20)]
+        assert [job.result().score for job in others] == list(range(20)) and not slow.done()
+
+
+def test_jobs_that_are_taken_back_run_once_and_in_order(tmp_path):
+    log = tmp_path / "log"
+
+    def noting(number):
+        def evaluate(program):
+            with log.open("a") as file:
+                print(number, file=file)
+            return time.sleep(0.1 * (number % 7 == 3)) or number
+
+        return evaluate
+
+    with Bench(tmp_path) as bench:
+        scores = [job.result().score for job in [bench.begin("", noting(n)) for n in range(40)]]
+    assert scores == list(map(int, log.read_text().split())) == list(range(40))
+
+
+def test_cancelling_a_job_that_has_not_begun_keeps_the_process(bench):
+    def process(program):
+        return time.sleep(0.3) or os.getpid()
+
+    before = bench.score("", process).score
+    first, second, third = behind(bench, process, [returning(1), returning(2)])
+    second.cancel()
+    assert (first.result().score, third.result().score) == (before, 2)
+
+
+def test_a_verdict_that_came_in_time_counts_although_the_coordinator_was_held_up(bench):
+    jobs = behind(bench, lambda _: time.sleep(0.2) or 1, [lambda p: p.call("f"), returning(3)])
+    bench._loop.call_soon_threadsafe(time.sleep, 2.2)
+    assert [job.result().score for job in jobs] == [1, None, 3]
+
+
+def test_an_evaluator_may_fill_its_output_without_blocking(bench):
+    def flood(program):
+        os.set_blocking(1, False)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                os.write(1, bytes(4096))
+        return 1
+
+    job = bench.begin("", lambda program: time.sleep(0.1) or flood(program))
+    time.sleep(0.05)
+    bench._loop.call_soon_threadsafe(time.sleep, 0.4)
+    assert job.result().score == 1

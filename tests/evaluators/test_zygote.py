@@ -128,3 +128,28 @@ def test_the_loss_of_one_copy_leaves_the_others_whole(tmp_path, library, machine
         jobs = [bench.begin(function(WHICH)) for _ in range(6)]
         scores = [job.result().score for job in jobs]
         assert scores.count(first.score) == 5
+
+
+def test_a_sandbox_with_other_variables_keeps_them(tmp_path, library):
+    prelude = "import os; os.environ['CUDA_VISIBLE_DEVICES'] = str(os.getpid())\n"
+    body = "import torch; return int(os.environ['CUDA_VISIBLE_DEVICES'])"
+    with Bench(tmp_path, slots=2, prelude=prelude, gpus=1) as bench:
+        scores = {int(each.score) for each in together(bench, tmp_path, body)}
+    assert scores == {int(file.name) for file in tmp_path.glob("[0-9]*")}
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("fault", ["os.abort()", "time.sleep(60)"])
+def test_an_import_that_fails_in_the_zygote_harms_no_sandbox(tmp_path, library, machine, fault):
+    (package := library.with_suffix("")).mkdir()
+    library.rename(package / "__init__.py")
+    # The zygote alone has an alarm set.
+    (package / "_dynamo.py").write_text(
+        f"import os, signal, time\nif signal.getitimer(signal.ITIMER_REAL)[0]: {fault}"
+    )
+    prelude = in_the_server("import evaluators.sandbox.zygote as z; z.IMPORT_SECONDS = 1")
+    with Bench(tmp_path, machine=machine, slots=2, prelude=prelude) as bench:
+        first, _ = together(bench, tmp_path, WHICH)
+        bystander = bench.begin(function(f"time.sleep(1.5); {WHICH}"))
+        assert bench.do(f"{WHICH}  # optim").score == bystander.result().score == first.score
+    assert eventually(lambda: not processes(tmp_path) and not os.listdir(tmp_path / "tmp"))
