@@ -136,7 +136,8 @@ def _model_names(setup: Setup, serve: bool) -> list[str]:
 def _agent(setup: Setup) -> "Agent | None":
     if not setup.settings.agent:
         return None
-    from evolve.proposers.agent.session import Agent
+    with setup.task.off_the_path():
+        from evolve.proposers.agent.session import Agent
 
     return Agent(setup.task, setup.settings, [setup.folder.path], setup.monitor.say)
 

@@ -114,7 +114,7 @@ def new_run(
     settings = config.layered(adopted, given)
     with task.off_the_path():
         folder = RunFolder.new(settings.out, settings.db, task.name)
-    monitor = watch(task, settings, folder)
+        monitor = watch(task, settings, folder)
     with _introduced(task, notices, settings, monitor):
         yield Setup(task, settings, folder, monitor, plugins)
 
@@ -140,10 +140,9 @@ def stored_run(
             settings = config.resumed(kept, config.merged(adopted, given))
         if not how.rescore:
             check_fingerprint(run, task)
-        monitor, resumed = (
-            watch(task, settings, folder),
-            Resumed(run, writer, how.rescore, how.check_seed),
-        )
+        with task.off_the_path():
+            monitor = watch(task, settings, folder)
+        resumed = Resumed(run, writer, how.rescore, how.check_seed)
         with _introduced(task, notices, settings, monitor):
             yield Setup(task, settings, folder, monitor, how.plugins, resumed)
 

@@ -132,7 +132,8 @@ class Wiring:
         if self._writers:
             proposers[MODEL] = ModelProposer(opened.prompter, caller, self._writers)
         if opened.agent:
-            from evolve.proposers.agent.proposer import AGENT, AgentProposer
+            with self.setup.task.off_the_path():
+                from evolve.proposers.agent.proposer import AGENT, AgentProposer
 
             proposers[AGENT] = AgentProposer(opened.agent, opened.prompter, caller, settings)
         for own in self.setup.plugins.proposers or ():

@@ -48,7 +48,7 @@ def openai_body(answer: HttpAnswer) -> dict[str, Any] | None:
 def _decoded(answer: HttpAnswer) -> Any:
     try:
         return msgspec.json.decode(answer.body)
-    except ValueError:
+    except (ValueError, msgspec.DecodeError):  # In older versions the second is no ValueError.
         # Servers also send -Infinity, lone surrogates and broken UTF-8, which only this accepts.
         return json.loads(answer.text)
 

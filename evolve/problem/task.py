@@ -74,15 +74,18 @@ class Task:
     def off_the_path(self) -> Iterator[None]:
         """For our own late imports, since a `csv.py` beside the problem would pass for Python's."""
         folder = str(self.recipe.path.parent) if self.recipe.path else None
-        if folder is None or folder in _PATH_BEFORE_LOADING or folder not in sys.path:
+        if folder is None or folder in _PATH_BEFORE_LOADING:
             yield
             return
-        place = sys.path.index(folder)
-        del sys.path[place]
+        # The problem's file may have added its folder again.
+        found = [pair for pair in enumerate(sys.path) if os.path.abspath(pair[1]) == folder]
+        for place, _ in reversed(found):
+            del sys.path[place]
         try:
             yield
         finally:
-            sys.path.insert(place, folder)
+            for place, entry in found:
+                sys.path.insert(place, entry)
 
     @property
     def blank(self) -> Files:

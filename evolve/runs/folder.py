@@ -99,7 +99,10 @@ class RunFolder:
     def _sharing(cls, path: Path, db: str, name: str) -> "RunFolder":
         from pool_store import connect
 
-        return cls(path, connect.parse(db), name)
+        address = connect.parse(db)
+        # Without a pointer to its own database, the folder can be moved.
+        own = name == cls.name and address == connect.parse(path / DATABASE)
+        return cls(path) if own else cls(path, address, name)
 
     def create(self, header: Header, recipe: Recipe) -> "Writer":
         """Stores a new run, and returns its writer."""

@@ -76,6 +76,23 @@ def test_files_beside_the_problem_do_not_pass_for_libraries(tmp_path, database):
     assert json.loads(done.stdout)["best"]["score"] == 7
 
 
+def test_nor_from_python_when_the_problem_adds_its_folder_itself(tmp_path):
+    problem = write_problem(tmp_path / "p")
+    with (problem / "problem.py").open("a") as file:
+        file.write("import os, sys; sys.path.insert(0, os.path.dirname(__file__))\n")
+    for name in ("csv", "colorsys"):
+        (problem / f"{name}.py").write_text("raise SystemExit('the wrong one')")
+    search = "evolve.search('p', model='none', max_evaluations=1, out='run')"
+    assert "colorsys" in imported_by("-c", f"import evolve; {search}", cwd=tmp_path)
+
+
+def test_a_run_whose_named_database_is_its_own_can_be_moved(tmp_path):
+    flags = ["--model", "none", "--max-evaluations", 1, "--db", "sqlite:///old/run/run.db"]
+    command("run", write_problem(tmp_path / "p"), "--out", "old/run", *flags, cwd=tmp_path)
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert command("show", "new/run", cwd=tmp_path).returncode == 0
+
+
 def test_a_refusal_is_not_held_up_by_a_sandbox_that_is_still_starting(tmp_path):
     problem = write_problem(tmp_path / "p")
     with (problem / "problem.py").open("a") as file:
