@@ -83,7 +83,7 @@ class EvaluatorProcess:
 
     async def ending(self) -> str:
         """How a process that has stopped talking came to its end."""
-        await _briefly(lambda: self._process.poll() is not None)
+        await briefly(lambda: self._process.poll() is not None)
         code = self._process.poll()
         self.kill()
         return "stopped answering" if code is None else describe_exit(code)
@@ -99,7 +99,7 @@ class EvaluatorProcess:
         self.kill()
         try:
             # The sandbox holds the output pipe too, and lets go once it has cleaned up.
-            await _briefly(lambda: self._process.poll() is not None and self.printed.ended)
+            await briefly(lambda: self._process.poll() is not None and self.printed.ended)
         finally:
             self.printed.stop()
             self._loop.remove_reader(self._channel)
@@ -149,8 +149,9 @@ class EvaluatorProcess:
         self._arrived.set()
 
 
-async def _briefly(done: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _EXIT_SECONDS
+async def briefly(done: Callable[[], bool], seconds: float = _EXIT_SECONDS) -> None:
+    """Waits until `done` holds, but no longer than this."""
+    deadline = time.monotonic() + seconds
     while not done() and time.monotonic() < deadline:
         await asyncio.sleep(0.002)
 

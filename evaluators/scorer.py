@@ -3,7 +3,6 @@
 import asyncio
 import socket
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from heapq import heappop, heappush
@@ -15,6 +14,7 @@ from evaluators.isolation import Isolation
 from evaluators.jobs import Evaluation, Job, Limits
 from evaluators.model_client import AnswerQuery
 from evaluators.problem import ProblemError
+from evaluators.process import briefly
 from evaluators.recipe import Recipe
 from evaluators.sandbox.protocol import zygote_socket
 from evaluators.slot import Displaced, Slot
@@ -106,9 +106,7 @@ class Scorer:
         idle = [slot for slot, jobs in self._held.items() if not jobs]
         self._held.update(dict.fromkeys(idle, 1))
         await asyncio.gather(*map(self._release, idle))
-        deadline = time.monotonic() + _CLOSE_SECONDS
-        while self._slots and time.monotonic() < deadline:
-            await asyncio.sleep(0.002)
+        await briefly(lambda: not self._slots, _CLOSE_SECONDS)
 
     async def _take(self, arrival: int) -> Slot:
         """A slot that counts this job among those that it holds."""

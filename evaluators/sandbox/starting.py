@@ -80,9 +80,12 @@ class Starter:
         """A copy of the zygote, once that has imported these. Raises OSError if it has gone."""
         self._wake(zygote)
         policy = self._policy
-        shared = self._shared(tempfile.gettempdir())
         order = Order(
-            list(libraries), policy.libraries, policy.scratch_bytes, shared, self._fingerprint
+            list(libraries),
+            policy.libraries,
+            policy.scratch_bytes,
+            self._shared(),
+            self._fingerprint,
         )
 
         def begin(stdin: int, stderr: int, channel: int) -> None:
@@ -137,13 +140,13 @@ class Starter:
         command += [self._fingerprint] if module == "zygote" else []
         if not self._namespaces:
             return command
-        shared = self._shared(base) + (",nesting" if module == "zygote" else "")
+        shared = self._shared() + (",nesting" if module == "zygote" else "")
         sizes = [str(self._policy.scratch_bytes), shared]
         return [*python, _BOOT.format("launch"), path, str(channel), base, *sizes, *command]
 
-    def _shared(self, base: str) -> str:
+    def _shared(self) -> str:
         shared = [name for name in ("network", "gpus") if getattr(self._policy, name)]
-        needed = (os.path.realpath(base), *self._policy.readable)
+        needed = (os.path.realpath(tempfile.gettempdir()), *self._policy.readable)
         if not os.path.isdir("/dev/shm") or any(place.startswith("/dev/shm") for place in needed):
             shared.append("shm")
         return ",".join(shared)

@@ -170,10 +170,11 @@ def _spliced(lines: list[str], spans: list[Splice], path: str) -> str:
 def _with_tabs(span: Splice, lines: list[str], path: str) -> str:
     """Models write spaces from habit, even into code that is indented with tabs only."""
     start, stop, text = span
-    if "\t" not in "".join(lines[start:stop]):
+    wanted = margins(lines[start:stop])
+    if "\t" not in "".join(wanted):
         return text
-    have, wanted = margins(lines_of(text)), margins(lines[start:stop])
-    if "\t" not in "".join(wanted) or not any(have) or "\t" in "".join(have):
+    have = margins(lines_of(text))
+    if not any(have) or "\t" in "".join(have):
         return text
     mixed = any(each.startswith("  ") for each in margins(lines))
     if mixed or in_prose(path, "".join(lines[:start]), "".join(lines[start:])):
